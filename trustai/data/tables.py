@@ -1,0 +1,170 @@
+"""The one reader of users' tables. It does not import Polars for text formats, so that `validate` answers at once."""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any
+
+from trustai.data.formats import Grid, grids
+from trustai.errors import InputError, did_you_mean
+from trustai.spec import NOT_IN_KEY, Columns, Data, Spec
+from trustai.spec.paths import FilePath
+
+TITLE_ROWS = 50
+"""How far down the header may be."""
+
+
+class Source(Spec):
+    """A `data` block, whichever method's columns it has."""
+
+    path: Annotated[FilePath, NOT_IN_KEY]
+    columns: dict[str, str]
+    files: list[str]
+    sheet: str | None = None
+    limit: int | None = None
+
+    @classmethod
+    def of(cls, data: Data[Columns]) -> "Source":
+        columns = {role: header for role, header in data.columns if header is not None}
+        return cls(path=data.path, columns=columns, files=[*data.columns.files], sheet=data.sheet, limit=data.limit)
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    columns: dict[str, list[str]]
+    """The text of each role, always with `id`."""
+    files: dict[str, Path]
+    """Where each file that a cell names is."""
+
+    def digests(self) -> tuple[str, dict[str, str]]:
+        """One digest for the table with its files, and one for each file."""
+        files = {name: file_digest(path) for name, path in self.files.items()}
+        return hashlib.sha256("".join([file_digest(self.path), *files.values()]).encode()).hexdigest(), files
+
+
+def file_digest(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def read_table(source: Source) -> Table:
+    """The source's columns as trimmed text. Raises InputError, naming the place, for anything doubtful."""
+    try:
+        if not source.path.is_file():
+            raise InputError(f"There is no table at {source.path}.")
+        return _read(source, *_find_header(source))
+    except UnicodeDecodeError:
+        raise InputError(f"{source.path} is not UTF-8 text. Save it as UTF-8 (in Excel, as CSV UTF-8).") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename or source.path}: {error.strerror}.") from None
+
+
+def _read(source: Source, grid: Grid, header: list[str]) -> Table:
+    positions = {
+        role: at for role, name in source.columns.items() if (at := _position(source, header, name)) is not None
+    }
+    columns: dict[str, list[str]] = {role: [] for role in positions}
+    files: dict[str, Path] = {}
+    seen: dict[str, int] = {}
+    for number, cells in islice(_filled(grid), source.limit):
+        try:
+            if any(map(_text, cells[len(header) :])):
+                raise ValueError(
+                    f"there are {len(cells)} cells under {len(header)} headers. Quote a cell that holds the separator"
+                )
+            for role, at in positions.items():
+                columns[role].append(text := _cell(cells, at, header[at]))
+                if role in source.files and text not in files:
+                    files[text] = _file(source.path.parent, text)
+                if role == "id" and seen.setdefault(text, number) != number:
+                    raise ValueError(
+                        f"the id {text!r} is also on {grid.unit} {seen[text]}. Set data.columns.id=null to number the rows"
+                    )
+        except UnicodeEncodeError:
+            raise InputError(f"{source.path}, {grid.unit} {number}: a cell holds half of a character.") from None
+        except ValueError as error:
+            raise InputError(f"{source.path}, {grid.unit} {number}: {error}.") from None
+    if not (count := len(next(iter(columns.values())))):
+        raise InputError(f"{source.path} has a header but no rows.")
+    return Table(source.path, {"id": [str(row) for row in range(count)]} | columns, files)
+
+
+def _find_header(source: Source) -> tuple[Grid, list[str]]:
+    """The way to read the file under which one of its first rows names every column, left just after that row."""
+    needed = {role: name for role, name in source.columns.items() if (role, name) != ("id", "id")}
+    wanted = set(map(_normal, needed.values()))
+    found: list[tuple[Grid, list[str]]] = []
+    closest: tuple[tuple[int, int], list[str]] = ((0, 0), [])
+    for grid in grids(source.path, source.sheet):
+        try:
+            for _, cells in islice(_filled(grid), TITLE_ROWS):
+                header = list(map(_text, cells))
+                score = len(wanted.intersection(map(_normal, header))), sum(map(bool, header))
+                if score[0] == len(wanted):
+                    found.append((grid, header))
+                    break
+                closest = max(closest, (score, header), key=lambda candidate: candidate[0])
+        except InputError:
+            if not closest[1]:  # otherwise this is merely the wrong separator
+                raise
+        if found and grid.sheet is None:
+            break
+    if len(found) > 1:
+        sheets = ", ".join(repr(grid.sheet) for grid, _ in found)
+        raise InputError(f"{source.path} has the columns on several sheets ({sheets}). Choose one with data.sheet.")
+    if found:
+        return found[0]
+    if not (header := [name for name in closest[1] if name]):
+        raise InputError(f"{source.path} is empty.")
+    role, name = next((role, name) for role, name in needed.items() if _normal(name) not in map(_normal, header))
+    raise InputError(
+        f"{source.path} has no column {name!r}.{did_you_mean(name, header)} "
+        f"Its columns are {', '.join(repr(name[:40]) for name in header[:30])}. Name one in data.columns.{role}."
+    )
+
+
+def _position(source: Source, header: list[str], name: str) -> int | None:
+    exact = [at for at, cell in enumerate(header) if cell == name]
+    matches = exact or [at for at, cell in enumerate(header) if _normal(cell) == _normal(name)]
+    if len(matches) > 1:
+        raise InputError(f"{source.path} has {len(matches)} columns named {name!r}. Rename all but one.")
+    return matches[0] if matches else None
+
+
+def _filled(grid: Grid) -> Iterator[tuple[int, Sequence[Any]]]:
+    return (row for row in grid.rows if any(map(_text, row[1])))
+
+
+def _cell(cells: Sequence[Any], at: int, name: str) -> str:
+    value = cells[at] if at < len(cells) else None
+    if isinstance(value, list | dict | bytes):
+        raise ValueError(f"{name!r} should be text, not a {type(value).__name__}")
+    if not (text := _text(value)):
+        raise ValueError(f"{name!r} is empty. Fill it in, or remove the row")
+    text.encode()  # JSON can spell a lone surrogate, which cannot be stored
+    return text.replace("\r\n", "\n")
+
+
+def _text(value: Any) -> str:
+    if value is None or value != value:
+        return ""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+
+
+def _normal(header: str) -> str:
+    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", header).casefold())
+
+
+def _file(folder: Path, name: str) -> Path:
+    for spelling in (name, name.replace("\\", "/")):
+        if (path := folder / spelling).is_file():
+            return path
+    raise ValueError(f"there is no file {name!r} (looked for {folder / name})")

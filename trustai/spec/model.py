@@ -1,0 +1,77 @@
+"""Which model answers, and how it is run."""
+
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BeforeValidator, Field
+
+from trustai.spec.block import NOT_IN_KEY, Spec
+from trustai.spec.paths import absolute
+from trustai.spec.resources import Size
+
+
+def _hub_name_or_folder(name: Any) -> Any:
+    if not isinstance(name, str) or not name:
+        return name
+    folder = absolute(name)
+    return str(folder.resolve()) if name.startswith((".", "/", "~")) or folder.is_dir() else str(name)
+
+
+Checkpoint = Annotated[str, Field(min_length=1), BeforeValidator(_hub_name_or_folder)]
+
+
+def is_folder(checkpoint: str) -> bool:
+    """Validation makes the name of a folder absolute, which a hub name never is."""
+    return Path(checkpoint).is_absolute()
+
+
+class ImageBudget(Spec):
+    """How much of an image the model sees, and so how many tokens it costs."""
+
+    longest_side: int = Field(1024, ge=16, le=16384, description="Larger images are shrunk to this many pixels.")
+    tiles: bool = Field(
+        False,
+        description="Let a processor that can cut an image into tiles do so. SmolVLM then spends 17 times the tokens.",
+    )
+
+
+class Batching(Spec):
+    """Limits of the engine. They change speed and memory, and are not part of any stage's key."""
+
+    sequences: int | None = Field(None, ge=1, description="Requests that run at once. Default: 64, or 256 on a GPU.")
+    tokens: int | None = Field(None, ge=1, description="Tokens in a forward pass. Default: 512, or 4096 on a GPU.")
+    cache: Size | None = Field(
+        None,
+        description="Memory for keys and values, such as 8G. Default: 70% of a GPU's free memory; on a CPU, "
+        "a third of the free memory and at most 8G.",
+    )
+
+    def limits(self, on_gpu: bool) -> tuple[int, int]:
+        """The most sequences and the most tokens in a step."""
+        return self.sequences or (256 if on_gpu else 64), self.tokens or (4096 if on_gpu else 512)
+
+
+class Model(Spec):
+    """A text or image-text model that transformers loads."""
+
+    sees_images: ClassVar[bool] = False
+
+    name: Checkpoint = Field(description="A name on the Hugging Face hub, or a folder.")
+    revision: str | None = Field(
+        None, description="A branch, tag or commit on the hub. Default: main, as it is in the local cache if there."
+    )
+    backend: Literal["transformers"] = Field("transformers", description="What runs the model.")
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = Field(
+        "auto", description="The type of the weights. `auto` is bfloat16 on hardware that is fast at it, else float32."
+    )
+    adapter: Checkpoint | None = Field(None, description="A peft adapter, on the hub or in a folder, to merge in.")
+    adapter_revision: str | None = Field(None, description="The adapter's branch, tag or commit on the hub.")
+    trust_remote_code: bool = Field(False, description="Run Python code that comes with the model.")
+    image: ImageBudget = Field(default_factory=ImageBudget, description="How much of an image the model sees.")
+    batching: Annotated[Batching, NOT_IN_KEY] = Field(default_factory=Batching, description="Limits of the engine.")
+
+
+class VisionModel(Model):
+    """An image-text model that transformers loads."""
+
+    sees_images: ClassVar[bool] = True

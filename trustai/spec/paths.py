@@ -1,0 +1,36 @@
+"""Paths in recipes, which are relative to the file that names them."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator
+
+
+class Located(str):
+    """Text that remembers the folder in which it was written."""
+
+    folder: Path
+
+    @classmethod
+    def at(cls, text: str, folder: Path) -> Self:
+        located = cls(text)
+        located.folder = folder
+        return located
+
+
+def absolute(name: str) -> Path:
+    folder = name.folder if isinstance(name, Located) else Path()
+    return (folder / os.path.expanduser(name)).absolute()  # noqa: PTH111 - Path's raises for an unknown user
+
+
+def _path(value: Any) -> Any:
+    if not isinstance(value, str | Path) or "\0" in str(value):
+        raise ValueError("Input should be a path")
+    if not isinstance(value, str):
+        return value
+    # The name itself may be a link, whose suffix and neighbours are the ones that the user means.
+    return (path := absolute(value)).parent.resolve() / path.name
+
+
+FilePath = Annotated[Path, BeforeValidator(_path)]

@@ -1,0 +1,59 @@
+"""From each row's scores to estimates with intervals."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from scipy.special import ndtri, stdtrit
+
+SCORES = pl.Schema({"metric": pl.String, "group": pl.String, "id": pl.String, "value": pl.Float64, "rate": pl.Boolean})
+"""One observation. A null value is missing. Observations with the same `id` need not be independent."""
+
+
+def scores(rows: pl.DataFrame, metric: str, value: pl.Expr, group: pl.Expr | str = "all") -> pl.DataFrame:
+    """One observation for each row. A Boolean `value` makes the metric a rate, and any other a mean."""
+    frame = rows.select("id", group=pl.lit(group) if isinstance(group, str) else group, value=value)
+    frame = frame.with_columns(metric=pl.lit(metric), rate=pl.lit(frame["value"].dtype == pl.Boolean))
+    return frame.select(SCORES.names()).cast(SCORES)
+
+
+def summarize(observations: pl.DataFrame, confidence: float, by: Sequence[str] = ()) -> pl.DataFrame:
+    """`metric, group, estimate, low, high, n, missing` for each metric and group, within each of `by`.
+
+    Variances are clustered by `id`. A mean gets Student's interval. A rate gets Wilson's, at the effective sample
+    size (Kish), which is `n` itself when each id has one observation.
+    """
+    keys = [*by, "metric", "group"]
+    total, count = pl.col("total"), pl.col("count")
+    estimate = total.sum() / count.sum()
+    summary = (
+        observations.group_by(*keys, "id", maintain_order=True)
+        .agg(
+            total=pl.sum("value"), count=pl.count("value"), missing=pl.col("value").null_count(), rate=pl.first("rate")
+        )
+        .group_by(keys, maintain_order=True)
+        .agg(
+            pl.first("rate"),
+            estimate=estimate,
+            variance=((total - estimate * count) ** 2).sum() / count.sum().cast(pl.Float64) ** 2,
+            clusters=(count > 0).sum(),
+            n=count.sum().cast(pl.Int64),
+            missing=pl.sum("missing").cast(pl.Int64),
+        )
+    )
+    mean, variance, clusters, n = (
+        summary[name].cast(pl.Float64).to_numpy() for name in ("estimate", "variance", "clusters", "n")
+    )
+    tail = (1 + confidence) / 2
+    with np.errstate(divide="ignore", invalid="ignore"):
+        margin = stdtrit(clusters - 1, tail) * np.sqrt(variance * clusters / (clusters - 1))
+        effective = np.clip(np.where(variance > 1e-20, mean * (1 - mean) / variance, 0), clusters, n)
+        weight = ndtri(tail) ** 2 / effective
+        centre = (mean + weight / 2) / (1 + weight)
+        spread = np.sqrt(weight * mean * (1 - mean) + weight**2 / 4) / (1 + weight)
+    rate = summary["rate"].to_numpy()
+    low = np.where(rate, np.clip(centre - spread, 0, mean), mean - margin)
+    high = np.where(rate, np.clip(centre + spread, mean, 1), mean + margin)
+    bounds = {"estimate": mean, "low": low, "high": high}
+    columns = [pl.Series(name, values, pl.Float64, nan_to_null=True) for name, values in bounds.items()]
+    return summary.with_columns(columns).select(*keys, *bounds, "n", "missing")

@@ -1,0 +1,60 @@
+"""Files that appear whole or not at all."""
+
+import contextlib
+import io
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from trustai.errors import WorkError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Explains a full disk, a quota or a read-only folder."""
+    try:
+        yield
+    except OSError as error:
+        raise WorkError(
+            f"Cannot write {path}: {error.strerror}. What was stored before is kept; fix that and run the command again."
+        ) from None
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    with writing(path):
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with temporary.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            temporary.replace(path)
+        except BaseException:
+            with contextlib.suppress(OSError):
+                temporary.unlink()
+            raise
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_bytes(path, json.dumps(content).encode())
+
+
+def read_json(path: Path) -> Any:
+    """None if there is no such file."""
+    try:
+        return json.loads(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def parquet(frame: "pl.DataFrame") -> bytes:
+    """The same rows always give the same bytes, however they were put together."""
+    frame.rechunk().write_parquet(buffer := io.BytesIO())
+    return buffer.getvalue()

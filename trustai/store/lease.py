@@ -1,0 +1,99 @@
+"""A claim on a piece of work that ends when its holder does."""
+
+import contextlib
+import json
+import os
+import socket
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from trustai.store.files import writing
+
+HEARTBEAT = 5.0
+EXPIRY = 120.0
+"""Seconds without a heartbeat after which a holder on another machine counts as dead."""
+
+
+class Lease:
+    """Each claim creates the next numbered file, exclusively, so two processes cannot both replace a dead holder."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._released = threading.Event()
+        self._heartbeat: threading.Thread | None = None
+
+    def held(self) -> bool:
+        """Whether any live process holds it."""
+        return self._alive(self._latest())
+
+    def acquire(self) -> bool:
+        """Take it, unless a live process holds it."""
+        if self._alive(latest := self._latest()):
+            return False
+        path = self.folder / str(latest + 1)
+        with writing(path):
+            self.folder.mkdir(parents=True, exist_ok=True)
+            try:
+                with path.open("x") as file:
+                    json.dump(_identity(os.getpid()), file)
+            except FileExistsError:
+                return False
+            except OSError:
+                _expire(path)
+                raise
+        self._heartbeat = threading.Thread(target=self._beat, args=[path], name="lease", daemon=True)
+        self._heartbeat.start()
+        return True
+
+    def release(self) -> None:
+        self._released.set()
+        if self._heartbeat:
+            self._heartbeat.join()
+
+    def _beat(self, path: Path) -> None:
+        while not self._released.wait(HEARTBEAT):
+            with contextlib.suppress(OSError):  # a file server's hiccup; the next beat makes up for it
+                os.utime(path)
+        _expire(path)
+
+    def _latest(self) -> int:
+        return max((int(path.name) for path in self.folder.glob("[0-9]*")), default=0)
+
+    def _alive(self, number: int) -> bool:
+        path = self.folder / str(number)
+        if not number or not (beat := path.stat().st_mtime):
+            return False
+        with contextlib.suppress(ValueError):  # the holder may be about to write it
+            holder = json.loads(path.read_bytes())
+            if holder["machine"] == _machine():
+                return bool(holder == _identity(holder["pid"]))
+        return time.time() - beat < EXPIRY
+
+
+def _expire(path: Path) -> None:
+    """Needs no room on the disk."""
+    with contextlib.suppress(OSError):
+        os.utime(path, (0, 0))
+
+
+def _machine() -> str:
+    """Process ids mean the same only within one host and one container."""
+    namespace = Path("/proc/self/ns/pid")
+    return f"{socket.gethostname()} {namespace.readlink() if namespace.is_symlink() else ''}"
+
+
+def _identity(pid: int) -> dict[str, Any] | None:
+    """Tells a live process from a later one with the same id."""
+    try:
+        process = psutil.Process(pid)
+        if process.status() == psutil.STATUS_ZOMBIE:
+            return None
+        # On Linux the start time is counted from the boot time, which moves when the clock is set.
+        started = process.create_time() - (psutil.boot_time() if psutil.LINUX else 0)
+        return {"machine": _machine(), "pid": pid, "started": round(started, 2)}
+    except psutil.Error:
+        return None

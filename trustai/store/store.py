@@ -1,0 +1,75 @@
+"""The folder that holds everything: $TRUSTAI_ROOT, or ./runs."""
+
+import hashlib
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from trustai.errors import InputError, WorkError, did_you_mean
+from trustai.store.files import read_json, write_bytes, write_json
+from trustai.store.manifest import StageEntry
+from trustai.store.run_folder import RunFolder
+from trustai.store.stage_folder import Result, StageFolder
+
+FORMAT = 1
+
+
+class Store:
+    def __init__(self, root: str | Path | None = None) -> None:
+        self.root = Path(root or os.environ.get("TRUSTAI_ROOT") or "runs").expanduser().absolute()
+        self._marker = self.root / "store.json"
+        if (found := (read_json(self._marker) or {}).get("format", FORMAT)) != FORMAT:
+            raise InputError(
+                f"{self.root} has format {found}, and this trustai reads format {FORMAT}. Upgrade trustai."
+            )
+
+    def create(self) -> None:
+        if not self._marker.exists():
+            write_json(self._marker, {"format": FORMAT})
+
+    def stage(self, key: str) -> StageFolder:
+        return StageFolder(self.root / "stages" / key[:2] / key)
+
+    def results(self, stages: Mapping[str, StageEntry]) -> dict[str, Result]:
+        """The results that are up to date: finished, from inputs that have not changed since."""
+        current: dict[str, Result] = {}
+        for key, stage in stages.items():
+            if all(source in current for source in stage.inputs):
+                result = self.stage(key).result()
+                if result and result.inputs == {source: current[source].digest for source in stage.inputs}:
+                    current[key] = result
+        return current
+
+    def file(self, digest: str) -> Path:
+        return self.root / "files" / digest[:2] / digest
+
+    def keep(self, path: Path, digest: str) -> None:
+        """Copy in a user's file, so that results never depend on where it is or on what becomes of it."""
+        if not self.file(digest).exists():
+            if hashlib.sha256(content := path.read_bytes()).hexdigest() != digest:
+                raise WorkError(f"{path} changed while it was being read. Launch the recipe again.")
+            write_bytes(self.file(digest), content)
+
+    def run(self, run_id: str) -> RunFolder:
+        return RunFolder(self.root / "runs" / run_id)
+
+    def find_run(self, reference: str | None) -> RunFolder:
+        """The run with this id, or the latest with this name, or the latest of all."""
+        manifests = sorted(self.root.glob("runs/*/run.json"), key=lambda path: path.stat().st_mtime_ns, reverse=True)
+        runs = [RunFolder(path.parent) for path in manifests]
+        if not runs:
+            raise InputError(f"There are no runs in {self.root}. Launch a recipe, or set TRUSTAI_ROOT.")
+        names = [run.id.rpartition("-")[0] for run in runs]
+        for run, name in zip(runs, names, strict=True):
+            if reference in (None, run.id) or slug(reference or "") == name:
+                return run
+        latest = ", ".join(run.id for run in runs[:5])
+        raise InputError(
+            f"There is no run {reference!r}.{did_you_mean(str(reference), names)} The latest are {latest}."
+        )
+
+
+def slug(name: str) -> str:
+    """A run's name as its id spells it."""
+    return re.sub(r"[^\w.-]+", "_", name)[:48].lstrip(".-") or "run"
