@@ -1,0 +1,184 @@
+"""One model, answering many requests together, a forward pass at a time."""
+
+import logging
+from collections import Counter, deque
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import psutil
+import torch
+
+from trustai.errors import RowError
+from trustai.models import packed, plain, sampling
+from trustai.models.attention import SlotCache
+from trustai.models.constraints import Vocabulary
+from trustai.models.encoding import Encoded, Encoder
+from trustai.models.image_prefixes import ImagePrefix, ImagePrefixes, on_device
+from trustai.models.prefix_tree import PrefixTree
+from trustai.models.reply import Reply
+from trustai.models.requests import Answer, Generate, Prompt, Request
+from trustai.models.scheduler import Batch, Sequence
+from trustai.spec.model import Batching
+from trustai.spec.resources import size_in_bytes
+
+log = logging.getLogger(__name__)
+
+IMAGE_COST = 256
+"""What encoding an image counts for in a step's token budget, so that steps stay short."""
+
+Outcomes = list[tuple[int, Answer | RowError]]
+
+
+class Engine:
+    @torch.inference_mode()
+    def __init__(self, module: Any, encoder: Encoder, batching: Batching) -> None:
+        self.module, self.encoder = module, encoder
+        on_gpu = module.device.type != "cpu"
+        self.max_sequences, self.max_tokens = batching.limits(on_gpu)
+        self.context: int | None = getattr(module.config.get_text_config(decoder=True), "max_position_embeddings", None)
+        ends = torch.tensor(module.generation_config.eos_token_id or []).view(-1).tolist()
+        self.vocabulary = Vocabulary(encoder, sorted({*ends, encoder.tokenizer.eos_token_id} - {None}))
+        self.prefixes = ImagePrefixes(module, encoder)
+        trial = packed.trial(module)
+        self.packs_text = trial is not None
+        self.packs_images: bool | None = None if trial else False
+        """Unknown until the first image."""
+        self.cache = SlotCache(_capacity(trial, batching), trial.windows) if trial else SlotCache(0, [])
+        self.tree = PrefixTree(self.cache.capacity)
+        self.waiting: deque[tuple[int, Request]] = deque()
+        self.running: list[Sequence] = []
+        self.counts: Counter[str] = Counter()
+        """Of forward passes, computed tokens and computed image prefixes."""
+        if not trial:
+            log.warning("%s cannot be batched, so its requests run one at a time.", type(module).__name__)
+
+    @property
+    def busy(self) -> bool:
+        return bool(self.waiting or self.running)
+
+    @torch.inference_mode()
+    def step(self, requests: Iterable[tuple[int, Request]] = ()) -> Outcomes:
+        """Take these requests, each with a ticket; run one forward pass; return the outcomes that it completed."""
+        self.waiting.extend(requests)
+        outcomes: Outcomes = []
+        batch = Batch(self.tree, self.max_tokens)
+        for sequence in self.running:
+            batch.add(sequence)
+        while self.waiting and batch.budget > 0 and len(self.running) < self.max_sequences:
+            ticket, request = self.waiting[0]
+            try:
+                encoded = self.encoder.encode(request.prompt, () if isinstance(request, Generate) else request.options)
+                if not self._packs(request.prompt, encoded):
+                    outcomes.append((ticket, self._answer_alone(request, encoded)))
+                    batch.budget = 0
+                elif not self._admit(ticket, request, encoded, batch):
+                    break
+            except RowError as error:
+                outcomes.append((ticket, error))
+            self.waiting.popleft()
+        return outcomes + self._run(batch) if batch.spans else outcomes
+
+    def close(self) -> None:
+        log.info("The engine computed %s", ", ".join(f"{count:,} {what}" for what, count in self.counts.items()))
+        self.cache.layers.clear()
+
+    def _packs(self, prompt: Prompt, encoded: Encoded) -> bool:
+        if not prompt.images:
+            return self.packs_text
+        if self.packs_images is None:
+            self.packs_images = self.prefixes.trial(prompt, self.cache.windows)
+            if not self.packs_images:
+                log.warning("%s cannot share images, so its requests run one at a time.", type(self.module).__name__)
+        opening = self.encoder.opening(prompt.system, len(prompt.images))
+        return self.packs_images and encoded.tokens[: len(opening)] == opening
+
+    def _admit(self, ticket: int, request: Request, encoded: Encoded, batch: Batch) -> bool:
+        """Start the request if the cache has room for it at its longest, so that none is ever interrupted."""
+        prompt, prefix = request.prompt, None
+        tokens: list[Hashable] = [*encoded.tokens]
+        if prompt.images:
+            prefix = self.prefixes.of(prompt)
+            opening = self.encoder.opening(prompt.system, len(prompt.images))
+            tokens[: len(opening)] = [prefix.key, *[None] * (prefix.length - 1)]
+        limit = self._longest(request, len(tokens))
+        if limit > self.tree.capacity:
+            raise RowError(f"{limit} tokens do not fit in a cache of {self.tree.capacity}; raise model.batching.cache")
+        if limit + sum(other.limit - len(other.slots) for other in self.running) > self.tree.available:
+            return False
+        reply = Reply(request, self.vocabulary) if isinstance(request, Generate) else None
+        sequence = Sequence(ticket, tokens, len(tokens), limit, reply, encoded.options)
+        if prefix:
+            self._attach(sequence, prefix, batch)
+        self.running.append(sequence)
+        batch.add(sequence)
+        return True
+
+    def _attach(self, sequence: Sequence, prefix: ImagePrefix, batch: Batch) -> None:
+        tokens = sequence.tokens[: prefix.length]
+        self.tree.match(sequence.slots, tokens)
+        if len(sequence.slots) < prefix.length:
+            self.tree.grow(sequence.slots, tokens[len(sequence.slots) :])
+            self.prefixes.compute(prefix, self.cache, sequence.slots)
+            batch.budget -= max(prefix.length, IMAGE_COST)
+            self.counts["image prefixes"] += 1
+        sequence.shift = prefix.next_position - prefix.length
+
+    def _run(self, batch: Batch) -> Outcomes:
+        rows = {row: index for index, row in enumerate(dict.fromkeys(batch.ready.values()))}
+        logits = packed.forward(self.module, self.cache, batch.spans, list(rows))
+        self.counts.update({"forward passes": 1, "tokens": sum(len(span.tokens) for span in batch.spans)})
+        answers: dict[Sequence, Answer] = {
+            sequence: sampling.choice(logits[rows[row]], sequence.options, self.encoder, sequence.prompt_tokens)
+            for sequence, row in batch.ready.items()
+            if not sequence.reply
+        }
+        if replies := {sequence: sequence.reply for sequence in batch.ready if sequence.reply}:
+            tokens = sampling.sample(logits[[rows[batch.ready[sequence]] for sequence in replies]], [*replies.values()])
+            for (sequence, reply), token in zip(replies.items(), tokens, strict=True):
+                reply.add(token)
+                sequence.tokens.append(token)
+                if reply.finished:
+                    answers[sequence] = reply.completion(sequence.prompt_tokens)
+        for sequence in answers:
+            self.tree.release(sequence.slots)
+        self.running = [sequence for sequence in self.running if sequence not in answers]
+        return [(sequence.ticket, answer) for sequence, answer in answers.items()]
+
+    def _answer_alone(self, request: Request, encoded: Encoded) -> Answer:
+        inputs = self.encoder.inputs(request.prompt, encoded)
+        length = inputs["input_ids"].shape[1]
+        self._longest(request, length)
+        if self.encoder.encoder_decoder:
+            first = self.module.generation_config.decoder_start_token_id
+            inputs["decoder_input_ids"] = torch.tensor([[first, *encoded.tokens]])
+        inputs = on_device(inputs, self.module)
+        if isinstance(request, Generate):
+            return plain.generate(self.module, inputs, Reply(request, self.vocabulary), length)
+        return plain.choose(self.module, inputs, encoded.options, self.encoder, length)
+
+    def _longest(self, request: Request, prompt_tokens: int) -> int:
+        """The length of the request with its longest reply, which must fit the model's context."""
+        new = request.decoding.max_new_tokens if isinstance(request, Generate) else 0
+        if not prompt_tokens:
+            raise RowError("the prompt is empty")
+        if self.context and prompt_tokens + new > self.context:
+            raise RowError(
+                f"a prompt of {prompt_tokens} tokens and a reply of up to {new} exceed the context of {self.context}"
+            )
+        return prompt_tokens + new
+
+
+def _capacity(trial: SlotCache, batching: Batching) -> int:
+    """The number of tokens whose keys and values fit in memory, on the tightest of the model's devices."""
+    per_token: Counter[torch.device] = Counter()
+    for layer in trial.layers.values():
+        per_token[layer.device] += layer[0].nbytes
+
+    def memory(device: torch.device) -> float:
+        if batching.cache:
+            return size_in_bytes(batching.cache)
+        if device.type == "cuda":
+            return 0.7 * torch.cuda.mem_get_info(device)[0]
+        return min(psutil.virtual_memory().available / 3, 8 << 30)
+
+    return min(int(memory(device) / size) for device, size in per_token.items())
