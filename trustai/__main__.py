@@ -1,0 +1,3 @@
+from trustai.cli.commands import main
+
+main()

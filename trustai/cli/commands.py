@@ -1,0 +1,177 @@
+"""The commands. Exit status: 0 done, 1 work failed, 2 the input is wrong."""
+
+import json
+import os
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trustai import api
+from trustai.errors import InputError, TrustaiError
+
+app = typer.Typer(
+    help="Trustworthy-AI experiments from typed recipes. Results are kept under $TRUSTAI_ROOT (default ./runs).",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+RecipeFile = Annotated[Path, typer.Argument(metavar="RECIPE", help="A YAML recipe.")]
+Overrides = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Such as data.limit=4.")]
+RunName = Annotated[
+    str | None,
+    typer.Argument(metavar="[RUN]", help="A run's id, or a name for its latest run. Default: the latest run."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+@app.command()
+def launch(recipe: RecipeFile, overrides: Overrides = None) -> None:
+    """Run a recipe. Only what the store lacks is computed."""
+    _show_outcome(lambda: api.launch(recipe, overrides or ()))
+
+
+@app.command()
+def plan(recipe: RecipeFile, overrides: Overrides = None, as_json: AsJson = False) -> None:
+    """Show a recipe's points, stages and jobs. Runs nothing."""
+    from trustai.cli.tables import print_plan
+
+    planned = api.plan(recipe, overrides or ())
+    if as_json:
+        print(json.dumps(planned.to_json(), indent=2))
+    else:
+        print_plan(planned)
+
+
+@app.command()
+def validate(
+    arguments: Annotated[list[str], typer.Argument(metavar="RECIPE... [KEY=VALUE]...", help="Recipes, and overrides.")],
+) -> None:
+    """Check every point of recipes, and their data and models."""
+    recipes = [arguments[0], *(argument for argument in arguments[1:] if "=" not in argument)]
+    for recipe in recipes:
+        points = len(api.validate(recipe, [argument for argument in arguments[1:] if "=" in argument]).points)
+        print(f"{recipe} is valid: {points:,} point{'s' * (points != 1)}.")
+
+
+@app.command()
+def status(run: RunName = None, as_json: AsJson = False) -> None:
+    """Show where a run stands. Exits with 1 if a point failed."""
+    from trustai.cli.tables import print_status
+
+    found = api.status(run)
+    if as_json:
+        print(json.dumps(found.to_json(), indent=2))
+    else:
+        print_status(found)
+    raise typer.Exit(int(any(point.state == "failed" for point in found.points)))
+
+
+@app.command()
+def logs(run: RunName = None) -> None:
+    """Print a run's log."""
+    print(api.logs(run), end="")
+
+
+@app.command()
+def cancel(run: RunName = None) -> None:
+    """Stop a run. Its finished rows are kept."""
+    found = api.Run(run)
+    print(f"Cancelled {found.id}." if api.cancel(found) else f"{found.id} is not running.")
+
+
+@app.command()
+def resume(run: RunName = None) -> None:
+    """Finish a run as it was planned, and retry its failed rows."""
+    _show_outcome(lambda: api.resume(run))
+
+
+@app.command()
+def report(
+    runs: Annotated[list[str] | None, typer.Argument(metavar="[RUN]...", help="Default: the latest run.")] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Default: in the store.")] = None,
+) -> None:
+    """Write an HTML report. Several runs are compared."""
+    print(api.report(*runs or (), output=output))
+
+
+@app.command()
+def export(
+    table: Annotated[str, typer.Argument(metavar="TABLE", help="Such as plans, metrics, summary or comparisons.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="A .csv, .jsonl or .parquet file.")],
+    run: RunName = None,
+) -> None:
+    """Write a result table, with the swept keys as columns."""
+    found = api.Run(run)
+    print(f"Wrote {len(api.export(table, found, output=output)):,} rows to {output}.")
+
+
+@app.command()
+def sync(
+    run: RunName = None,
+    online: Annotated[bool, typer.Option("--online", help="Upload, whatever the recipe's mode.")] = False,
+) -> None:
+    """Write a run to W&B, in its recipe's mode."""
+    where = api.sync(run, online=online)
+    print(f"W&B: {where}" if where else "The recipe disables W&B. `trustai sync --online` uploads it all the same.")
+
+
+@app.command()
+def init(
+    method: Annotated[str, typer.Argument(metavar="METHOD", help="Such as selfrevision.")],
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write it.")] = Path(),
+) -> None:
+    """Write a starter recipe, with its data."""
+    recipe = api.init(method, folder)
+    print(f"Wrote {recipe}. Run it with: trustai launch {recipe}")
+
+
+@app.command()
+def schema(
+    method: Annotated[str | None, typer.Argument(metavar="[METHOD]", help="Default: every installed method.")] = None,
+    folder: Annotated[Path | None, typer.Option("--output", "-o", help="Write METHOD.json into this folder.")] = None,
+) -> None:
+    """Print the JSON Schema with which editors check recipes."""
+    from trustai.recipe.registry import method_names
+    from trustai.store.files import write_bytes
+
+    if len(names := [method] if method else method_names()) > 1 and not folder:
+        raise InputError(f"Name one of {', '.join(names)}, or a folder for all with -o.")
+    for name in names:
+        text = json.dumps(api.schema(name), indent=2)
+        if folder:
+            write_bytes(folder / f"{name}.json", f"{text}\n".encode())
+        print(folder / f"{name}.json" if folder else text)
+
+
+def _show_outcome(work: Callable[[], api.Run]) -> None:
+    from trustai.cli.tables import print_results
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        print_results(work())
+    except api.RunFailedError as failure:
+        print_results(failure.run)
+        raise
+    except KeyboardInterrupt:
+        _leave("Interrupted. Finished rows are kept, and the same command finishes the work.", 130)
+
+
+def _leave(message: object, status: int) -> None:
+    """Exit without waiting for an engine that is in the middle of a step or a download."""
+    sys.stdout.flush()
+    print(message, file=sys.stderr, flush=True)
+    os._exit(status)
+
+
+def main() -> None:
+    try:
+        app(prog_name="trustai")
+    except TrustaiError as error:
+        _leave(f"error: {error}", 2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,86 @@
+"""Plans, states and results in a terminal. Users' and models' text is never read as markup."""
+
+import shutil
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from trustai import api
+
+if TYPE_CHECKING:
+    from trustai.planning.planner import Plan
+    from trustai.run.status import Status
+
+MAX_ROWS, MAX_SETTINGS = 40, 12
+
+
+def print_plan(plan: "Plan") -> None:
+    manifest = plan.manifest
+    print(f"{manifest.id}: {len(manifest.points):,} points, {len(manifest.stages):,} stages, {len(plan.done):,} done")
+    _print(["point"], [[point.label] for point in manifest.points])
+    rows = [
+        [row["stage"], row["key"][:8], row["points"], "done" if row["done"] else row["job"]]
+        for row in plan.stage_rows()
+    ]
+    _print(["stage", "key", "points", "job"], rows)
+    jobs = [
+        [number, ", ".join(job.models) or "-", len(job.stages), len(job.placements), job.gpus]
+        for number, job in enumerate(plan.jobs)
+    ]
+    _print(["job", "models", "stages", "copies", "GPUs"], jobs)
+    print()
+    for pin in manifest.pins[:MAX_ROWS]:
+        print("  ".join(f"{name} {value}" for name, value in pin.items()))
+
+
+def print_status(status: "Status") -> None:
+    done = sum(point.state == "done" for point in status.points)
+    print(f"{status.run}: {status.state}, {done:,} of {len(status.points):,} points done")
+    stages = (
+        sorted(status.stages, key=lambda stage: stage.state == "done")
+        if len(status.stages) > MAX_ROWS
+        else status.stages
+    )
+    rows = [[s.stage, s.state, f"{s.rows_done}/{s.rows}" if s.rows else "", s.rows_failed or ""] for s in stages]
+    _print(["stage", "state", "rows", "failed"], rows)
+    print("", *status.problems()[:MAX_ROWS], f"Log: {status.log}", sep="\n")
+
+
+def print_results(run: api.Run) -> None:
+    from trustai.reporting.headline import headline, title
+
+    results = run.results
+    table = headline(results, results.view.headline, MAX_SETTINGS)
+    rows = [
+        [title(*metric), *(cells[name].text if name in cells else "-" for name in table.settings)]
+        for metric, cells in table.rows.items()
+    ]
+    _print([f"estimate, {100 * results.confidence:g}% interval", *table.settings], rows)
+    if 0 < len(table.settings) < len(results.settings):
+        print(
+            f"{len(table.settings)} of {len(results.settings)} settings are shown; `trustai export summary` has all that are finished."
+        )
+    for notice in table.notices:
+        print(f"\n† {notice}")
+    print("", *api.status(run).problems()[:MAX_ROWS], f"Report: {run.folder.report}", sep="\n")
+
+
+def _print(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A table that is never cut to the terminal's width: columns that do not fit go into a further table."""
+    cells = [[str(cell) for cell in row] for row in rows]
+    if not cells:
+        return
+    shown = [[*header], *cells[:MAX_ROWS]]
+    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else 160
+    groups = [[0]]
+    for column in range(1, len(header)):
+        if len(groups[-1]) > 1 and sum(widths[index] + 2 for index in [*groups[-1], column]) - 2 > room:
+            groups.append([0])
+        groups[-1].append(column)
+    for group in groups:
+        print()
+        for row in [shown[0], ["-" * width for width in widths], *shown[1:]]:
+            print("  ".join(row[index].ljust(widths[index]) for index in group).rstrip())
+    if len(cells) > MAX_ROWS:
+        print(f"... and {len(cells) - MAX_ROWS:,} more")

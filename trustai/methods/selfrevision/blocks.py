@@ -1,0 +1,153 @@
+"""The blocks of a SelfReVision recipe."""
+
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BeforeValidator, Field, field_validator
+
+from trustai.spec import Columns, Judge, Spec, VisionModel
+from trustai.spec.data import Header
+from trustai.spec.paths import FilePath
+from trustai.spec.prompts import read_template, with_placeholders
+
+PROMPTS = Path(__file__).with_name("prompts")
+
+Criterion = Literal["coverage", "ordering", "completeness", "groundedness", "overall"]
+PromptFile = FilePath | None
+
+
+class TaskColumns(Columns):
+    """The header of the column that plays each role. Letter case, spaces and underscores do not matter."""
+
+    files: ClassVar[tuple[str, ...]] = ("image",)
+
+    image: Header = Field("image", description="The path of the scene's image, relative to the table.")
+    request: Header = Field("request", description="What the robot is asked to do.")
+
+
+class Refine(Spec):
+    """SelfReVision, or one of its ablations."""
+
+    kind: Literal["refine"] = Field("refine", description="Criticise, revise and verify the draft.")
+    steps: Literal["CRV", "CR", "RV", "R"] = Field("CRV", description="Which of criticise, revise and verify are done.")
+    revisions: int = Field(2, ge=1, le=100, description="Revisions in a round.")
+    max_rounds: int = Field(5, ge=1, le=100, description="Rounds before the draft stands. Without V there is one.")
+    no_copy_ngram: int | None = Field(
+        None,
+        ge=2,
+        description="A revision never takes a run of this many tokens from the old plan. An aid for small models.",
+    )
+
+
+class BestOfN(Spec):
+    """Sample several plans, and keep the one that the model prefers."""
+
+    kind: Literal["best_of_n"] = Field(description="Sample plans and pick one.")
+    n: int = Field(5, ge=2, le=26, description="Plans to sample.")
+
+
+class Baseline(Spec):
+    """One greedy call, usually of another model."""
+
+    kind: Literal["baseline"] = Field(description="Draft once.")
+    model: VisionModel | None = Field(None, description="The model that drafts. Default: the recipe's.")
+    few_shot: bool = Field(False, description="Use the prompt with worked examples.")
+
+
+def _start(text: Any) -> Any:
+    if isinstance(text, str) and not text.rstrip().rpartition("\n")[2].startswith("1."):
+        raise ValueError('Input should have a last line that begins with "1."')
+    return text.rstrip() if isinstance(text, str) else text
+
+
+Start = Annotated[str, BeforeValidator(_start)]
+
+
+class ListForm(Spec):
+    """Plans and critiques are numbered lists, which begin with words that the recipe gives."""
+
+    min_steps: int = Field(1, ge=1, description="The fewest steps in a plan.")
+    max_steps: int = Field(50, ge=1, le=1000, description="The most steps in a plan.")
+    max_problems: int = Field(20, ge=1, le=1000, description="The most items in a critique.")
+    draft_start: Start = Field("Steps:\n1.", description="How a first plan is made to begin.")
+    critique_start: Start = Field("Problems with the plan:\n1.", description="How a critique is made to begin.")
+    revision_start: Start = Field("Here is a new and better plan:\n1.", description="How a revision is made to begin.")
+
+    @field_validator("max_steps")
+    @classmethod
+    def _at_least_min(cls, most: int, info: Any) -> int:
+        if most < info.data.get("min_steps", 1):
+            raise ValueError("Input should be at least min_steps")
+        return most
+
+
+class Prompts(Spec):
+    """Template files, each of which replaces one of ours. A template must contain the placeholders named here."""
+
+    style: Literal["paper", "short"] = Field(
+        "paper", description="`paper` asks for all that the paper's prompts do. `short` suits models below about 1B."
+    )
+    draft: Annotated[PromptFile, with_placeholders("request")] = Field(None, description="{request}")
+    few_shot: Annotated[PromptFile, with_placeholders("request")] = Field(None, description="{request}")
+    critique: Annotated[PromptFile, with_placeholders("plan")] = Field(None, description="{plan}, and maybe {request}")
+    revise: Annotated[PromptFile, with_placeholders("critique")] = Field(
+        None, description="{critique}, and maybe {request} and {plan}"
+    )
+    improve: Annotated[PromptFile, with_placeholders("plan")] = Field(
+        None, description="Revises without a critique. {plan}, and maybe {request}"
+    )
+    verify: Annotated[PromptFile, with_placeholders("plan", "revision")] = Field(
+        None, description="Asks whether the revision is better: Yes or No. {plan}, {revision}, and maybe {request}"
+    )
+    select: Annotated[PromptFile, with_placeholders("plans")] = Field(
+        None, description="Asks for a plan's letter. {plans}, and maybe {request}"
+    )
+    pairwise: Annotated[PromptFile, with_placeholders("a", "b", "criterion")] = Field(
+        None, description="Asks for A, B or Tie. {a}, {b}, {criterion}, and maybe {request}"
+    )
+    rubric: Annotated[PromptFile, with_placeholders("plan", "criterion")] = Field(
+        None, description="Asks for a digit from 1 to 5. {plan}, {criterion}, and maybe {request}"
+    )
+
+    def text(self, name: str) -> str:
+        return read_template(getattr(self, name) or PROMPTS / self.style / f"{name}.txt")
+
+
+class Wording(Spec):
+    """What a good plan is like under each criterion. It fills {criterion} in "the plan that {criterion}"."""
+
+    coverage: str = Field("does all that the request asks", description="The paper's Coverage.")
+    ordering: str = Field("has its steps in a sensible order", description="The paper's Ordering.")
+    completeness: str = Field("gives enough detail to be followed", description="The paper's Completeness.")
+    groundedness: str = Field("fits the things in the picture", description="The paper's Image Groundedness.")
+    overall: str = Field("is a good plan for the request overall", description="The paper's Overall Quality.")
+
+
+class PlanJudge(Judge):
+    model: VisionModel = Field(description="The judging model. `${model}` is the recipe's own.")
+    criteria: list[Criterion] = Field(
+        [*Wording.model_fields], min_length=1, description="What the plans are judged on."
+    )  # type: ignore[list-item]
+    wording: Wording = Field(default_factory=Wording, description="How each criterion is put to the judge.")
+    against: Literal["draft"] | dict[str, Any] = Field(
+        "draft",
+        description="The opponent of each final plan: the draft, or the final plan of the point that differs from "
+        "this one by these dotted keys, such as {solver.steps: R}.",
+    )
+
+
+class Pairwise(PlanJudge):
+    """Asks which of two plans is better, in both orders."""
+
+    kind: Literal["pairwise"] = Field("pairwise", description="A, B or tie.")
+    orders: Literal["average", "agree"] = Field(
+        "average",
+        description="`average` takes the likeliest outcome under the two orders' mean probabilities. "
+        "`agree` calls a tie unless both orders have the same likeliest outcome.",
+    )
+
+
+class Rubric(PlanJudge):
+    """Rates each plan alone, from 1 to 5."""
+
+    kind: Literal["rubric"] = Field(description="A rating from 1 to 5.")

@@ -1,0 +1,45 @@
+"""Numbered lists as text."""
+
+import re
+from difflib import SequenceMatcher
+
+NUMBER = re.compile(r"^\d+\.\s*")
+
+
+def items(text: str) -> list[str]:
+    """The lines from the last "1." on, without their numbers. Anything before is the forced start's heading."""
+    lines = [line.strip() for line in text.split("\n") if line.strip()]
+    first = max(index for index, line in enumerate(lines) if line.startswith("1."))
+    return [NUMBER.sub("", line) for line in lines[first:] if NUMBER.match(line) and NUMBER.sub("", line)]
+
+
+def tidy(text: str, truncated: bool) -> str:
+    """A reply as a bare list. If the token limit cut it off, the half item goes, and so does a loop that led there."""
+    steps = items(text)
+    if truncated:
+        if len(steps) > 1 and not re.search(r"([.!?]\s*|\n\s*\d*\.?\s*)$", text):
+            steps.pop()
+        while len(steps) > 1 and steps[-1] in steps[:-1]:
+            steps.pop()
+    return "\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1))
+
+
+def is_copy(revision: str, plan: str) -> bool:
+    """Whether the revision is the plan, or its beginning, in nine words out of ten."""
+    new = _words(revision)
+    return _shared(new, _words(plan)[: len(new)]) >= 0.9
+
+
+def similarity(revision: str, plan: str) -> float:
+    """The share of the two texts' words that they have in common, in order."""
+    return _shared(_words(revision), _words(plan))
+
+
+def _shared(new: list[str], old: list[str]) -> float:
+    return SequenceMatcher(None, new, old, autojunk=False).ratio()
+
+
+def _words(plan: str) -> list[str]:
+    """Without numbers, case, punctuation and words that only count the steps."""
+    words = (word for line in plan.split("\n") for word in re.findall(r"\w+", NUMBER.sub("", line).casefold()))
+    return [word for word in words if word not in ("first", "next", "then", "finally")]

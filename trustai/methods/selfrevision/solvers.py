@@ -1,0 +1,141 @@
+"""The paper's algorithms, each for one task."""
+
+import asyncio
+from dataclasses import dataclass, replace
+from pathlib import Path
+from string import ascii_uppercase
+from typing import Literal
+
+from trustai.errors import RowError
+from trustai.methods.selfrevision import lists
+from trustai.methods.selfrevision.stages import Ask, RefinePlans
+from trustai.models.language_model import LanguageModel
+from trustai.models.requests import Form, Prompt
+from trustai.spec import Decoding
+from trustai.spec.prompts import fill
+
+Role = Literal["draft", "critique", "revise", "verify", "sample", "select"]
+
+ANSWER = "Answer:"
+"""The forced start of every one-token answer."""
+
+
+@dataclass(frozen=True)
+class Task:
+    request: str
+    image: Path
+
+    def prompt(self, template: str, start: str, **values: str) -> Prompt:
+        return Prompt(fill(template, request=self.request, **values), (self.image,), start)
+
+
+@dataclass(frozen=True)
+class Drafted(Task):
+    draft: str
+
+
+@dataclass(frozen=True)
+class Call:
+    role: Role
+    round: int
+    prompt: str
+    reply: str
+    """As the model wrote it, with its forced start."""
+    text: str | None
+    """What was read from the reply: a list, or an option. None if it was unreadable."""
+    tokens: int = 0
+    prompt_tokens: int = 0
+    truncated: bool | None = None
+    probability: float | None = None
+    """Of the option that was read."""
+    copy: bool | None = None
+    similarity: float | None = None
+    cause: str | None = None
+
+
+@dataclass(frozen=True)
+class Solution:
+    final: str
+    trace: list[Call]
+
+
+class Writer:
+    """A model at work on one task, with a record of every call."""
+
+    def __init__(self, model: LanguageModel, decoding: Decoding, task: Task) -> None:
+        self.model, self.decoding, self.task = model, decoding, task
+        self.trace: list[Call] = []
+        self.round = 0
+
+    async def write(self, role: Role, ask: Ask, sample: int = 0, no_copy: int | None = None, **values: str) -> str:
+        """A numbered list."""
+        prompt = self.task.prompt(ask.template, ask.start, **values)
+        form = Form(items=(ask.fewest, ask.most), no_copy=(no_copy, values["plan"]) if no_copy else None)
+        reply = await self.model.generate(prompt, self.decoding, form, sample)
+        if not (text := lists.tidy(reply.text, reply.truncated)):
+            raise RowError(f"the {role} call gave no step: {reply.text!r}")
+        call = Call(role, self.round, prompt.text, reply.text, text, reply.tokens, reply.prompt_tokens, reply.truncated)
+        if role == "revise":
+            call = replace(
+                call, copy=lists.is_copy(text, values["plan"]), similarity=lists.similarity(text, values["plan"])
+            )
+        self.trace.append(call)
+        return text
+
+    async def choose(self, role: Role, template: str, options: list[str], **values: str) -> str | None:
+        """The likeliest option, or None if the answer is unreadable. A lone option needs no forward pass."""
+        prompt = self.task.prompt(template, ANSWER, **values)
+        call = Call(role, self.round, prompt.text, "", options[0])
+        if len(options) > 1:
+            choice = await self.model.choose(prompt, [f" {option}" for option in options])
+            call = replace(call, reply=ANSWER + choice.text, prompt_tokens=choice.prompt_tokens)
+            if choice.readable:
+                call = replace(call, text=options[choice.best], probability=max(choice.probabilities))
+            else:
+                call = replace(call, text=None, cause=choice.complaint)
+        self.trace.append(call)
+        return call.text
+
+
+async def draft(writer: Writer, ask: Ask) -> Solution:
+    return Solution(await writer.write("draft", ask), writer.trace)
+
+
+async def refine(writer: Writer, draft: str, method: RefinePlans) -> Solution:
+    """Rounds of criticise and revise, until a round's best plan beats the draft.
+
+    This is the loop of the paper's experiments. Its Algorithm 1, as printed, never updates the plan.
+    """
+
+    async def revise(plan: str, sample: int) -> str:
+        critique = await writer.write("critique", method.critique, sample, plan=plan) if method.critique else ""
+        return await writer.write("revise", method.revise, sample, method.no_copy_ngram, plan=plan, critique=critique)
+
+    async def beats(revision: str, plan: str) -> bool:
+        if method.verify is None:
+            return True
+        options = ["No"] if revision == plan else ["Yes", "No"]
+        return await writer.choose("verify", method.verify, options, plan=plan, revision=revision) == "Yes"
+
+    for writer.round in range(1, method.max_rounds + 1):  # noqa: B020
+        first = writer.round * 1000  # so that a step draws the same numbers whatever `revisions` is
+        best = await revise(draft, first)
+        for step in range(1, method.revisions):
+            revision = await revise(best, first + step)
+            if await beats(revision, best):
+                best = revision
+        if await beats(best, draft):
+            return Solution(best, writer.trace)
+    return Solution(draft, writer.trace)
+
+
+async def best_of_n(writer: Writer, ask: Ask, select: str, n: int) -> Solution:
+    """Sample n plans and keep the one that the model prefers."""
+    samplers = [Writer(writer.model, writer.decoding, writer.task) for _ in range(n)]
+    samples = await asyncio.gather(*(sampler.write("sample", ask, index) for index, sampler in enumerate(samplers)))
+    writer.trace += [call for sampler in samplers for call in sampler.trace]  # in the order drawn, not as they finish
+    plans = dict(zip(ascii_uppercase, dict.fromkeys(samples), strict=False))
+    listing = "\n\n".join(f"Plan {letter}:\n{plan}" for letter, plan in plans.items())
+    if (letter := await writer.choose("select", select, [*plans], plans=listing)) is None:
+        raise RowError(f"the choice among the samples is {writer.trace[-1].cause}")
+    return Solution(plans[letter], writer.trace)

@@ -1,0 +1,56 @@
+"""From each task's trace to the tables `plans` and `calls`, and from those to scores."""
+
+import polars as pl
+
+from trustai.stages.context import Context
+from trustai.stats.intervals import scores
+
+ROLE = pl.col("role")
+
+
+def with_baseline(drafts: pl.DataFrame, baseline: pl.DataFrame) -> pl.DataFrame:
+    error = pl.coalesce("error", baseline["error"])
+    final = pl.when(error.is_null()).then(baseline["draft"])
+    # The baseline needs no draft but its own, so that is the only call that it pays for.
+    trace = pl.when(error.is_null()).then(baseline["draft_trace"])
+    return drafts.with_columns(final=final, error=error, trace=trace, draft_trace=pl.col("draft_trace").list.head(0))
+
+
+def write_plans(ctx: Context, solved: pl.DataFrame) -> None:
+    """`solved` has the columns of `drafts`, with `final` and `trace`."""
+    traces = solved.filter(pl.col("error").is_null()).select("id", trace=pl.concat_list("draft_trace", "trace"))
+    calls = (
+        traces.explode("trace")
+        .unnest("trace")
+        .select("id", pl.int_range(pl.len()).over("id").alias("call"), pl.exclude("id"))
+    )
+    totals = calls.group_by("id").agg(
+        calls=pl.len().cast(pl.Int64),
+        tokens=pl.sum("tokens"),
+        prompt_tokens=pl.sum("prompt_tokens"),
+        rounds=pl.max("round"),
+        critiques=pl.col("text").filter(ROLE == "critique").str.join("\n\n"),
+    )
+    cut_off = calls.group_by("id", final="text").agg(pl.col("truncated").any())
+    plans = solved.join(totals, on="id", how="left", maintain_order="left")
+    plans = plans.join(cut_off, on=["id", "final"], how="left", maintain_order="left")
+    columns = "draft", "final", "calls", "tokens", "prompt_tokens", "rounds", "critiques", "truncated"
+    plans = plans.with_columns(pl.col("truncated").fill_null(pl.when(pl.col("error").is_null()).then(False)))
+    ctx.write("plans", plans.select("id", "request", *columns, "image", "image_name", "error"))
+    ctx.write("calls", calls)
+
+
+def plan_scores(plans: pl.DataFrame, calls: pl.DataFrame) -> pl.DataFrame:
+    revisions, verifications = calls.filter(role="revise"), calls.filter(role="verify")
+    return pl.concat(
+        [
+            scores(plans, "changed_rate", pl.col("final") != pl.col("draft")),
+            scores(revisions, "copy_rate", pl.col("copy")),
+            scores(revisions, "similarity", pl.col("similarity")),
+            scores(verifications, "accept_rate", pl.col("text") == "Yes"),
+            scores(calls.filter(pl.col("truncated").is_not_null()), "truncated_rate", pl.col("truncated")),
+            scores(plans, "steps", pl.col("final").str.count_matches("\n") + 1),
+            scores(plans, "calls", pl.col("calls")),
+            scores(plans, "tokens", pl.col("tokens")),
+        ]
+    )

@@ -1,0 +1,57 @@
+"""Rows of a result table with every setting's answer side by side."""
+
+import base64
+import io
+from dataclasses import dataclass
+from typing import Any
+
+from trustai.data.images import read_image
+from trustai.errors import RowError
+from trustai.reporting.results import Results
+from trustai.stages import Examples
+
+MAX_ROWS, MAX_SETTINGS, THUMBNAIL = 100, 8, 400
+
+
+@dataclass(frozen=True)
+class Example:
+    id: str
+    heading: str
+    image: str | None
+    """As a data URL."""
+    shared: dict[str, str]
+    """The columns that are the same in every row and setting."""
+    answers: dict[str, dict[str, Any]]
+    """Each setting's row."""
+
+
+def collect(results: Results, wanted: Examples) -> tuple[list[Example], list[str]]:
+    """The first rows under the first seed of the first settings, and the columns that differ between settings."""
+    rows: dict[tuple[str, str, str | None], dict[str, dict[str, Any]]] = {}
+    for setting, points in [*results.settings.items()][:MAX_SETTINGS]:
+        for row in results.stored(wanted.table, points[:1], MAX_ROWS).iter_rows(named=True):
+            rows.setdefault((row["id"], row[wanted.heading], wanted.image and row[wanted.image]), {})[setting] = row
+    shared = [
+        column
+        for column in wanted.shared
+        if all(len({row[column] for row in answers.values()} - {None}) <= 1 for answers in rows.values())
+    ]
+    examples = [
+        Example(
+            row_id,
+            heading,
+            image and _thumbnail(results, image),
+            {column: next((row[column] for row in answers.values() if row[column]), "") for column in shared},
+            answers,
+        )
+        for (row_id, heading, image), answers in [*rows.items()][:MAX_ROWS]
+    ]
+    return examples, [column for column in wanted.shared + wanted.columns if column not in shared]
+
+
+def _thumbnail(results: Results, digest: str) -> str | None:
+    try:
+        read_image(results.store.file(digest), THUMBNAIL).save(buffer := io.BytesIO(), "JPEG", quality=80)
+    except RowError:
+        return None
+    return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"

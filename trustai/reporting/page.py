@@ -1,0 +1,51 @@
+"""The report: one HTML file with no script, which asks nothing of the network."""
+
+import io
+from collections.abc import Iterable
+from typing import Any
+
+import jinja2
+from ruamel.yaml import YAML
+
+from trustai.reporting import charts, examples, headline
+from trustai.reporting.results import Results
+
+MAX_SETTINGS, MAX_TESTS, MAX_PROBLEMS = 40, 120, 20
+
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("trustai.reporting", "."), autoescape=True, undefined=jinja2.StrictUndefined
+)
+TEMPLATES.globals.update(
+    number=headline.number, interval=headline.interval, p_value=headline.p_value, title=headline.title
+)
+
+
+def render(results: Results, problems: Iterable[str]) -> str:
+    """`problems` says what failed or is unfinished."""
+    view = results.view
+    main = headline.headline(results, view.headline, MAX_SETTINGS)
+    drawn = [(chart, charts.draw(chart, results.summary, main.settings)) for chart in view.charts if main.settings]
+    tests = []
+    if "comparisons" in results.names():
+        tests = headline.select(results.comparisons, view.compared).head(MAX_TESTS).to_dicts()
+    rows, columns = examples.collect(results, view.examples) if view.examples else ([], [])
+    return TEMPLATES.get_template("page.html").render(
+        results=results,
+        problems=[*problems][:MAX_PROBLEMS],
+        main=main,
+        everything=headline.headline(results, [], MAX_SETTINGS),
+        doubted={metric for (metric, _), cells in main.rows.items() if any(cell.doubted for cell in cells.values())},
+        charts=[(chart, svg) for chart, svg in drawn if svg],
+        tests=tests,
+        examples=rows,
+        columns=columns,
+        limits=examples,
+        recipe=_yaml(results.points[0].recipe),
+    )
+
+
+def _yaml(settings: dict[str, Any]) -> str:
+    yaml = YAML()
+    yaml.width = 120
+    yaml.dump(settings, text := io.StringIO())
+    return text.getvalue()

@@ -1,0 +1,160 @@
+"""The stored tables of one or more runs, across their points."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from trustai.errors import InputError, did_you_mean
+from trustai.stages import View
+from trustai.stats.intervals import summarize
+from trustai.stats.paired import holm, sign_flip_p
+from trustai.store.manifest import label
+from trustai.store.run_folder import RunFolder
+from trustai.store.store import Store
+
+POINT, SETTING = "<point>", "<setting>"
+ALL_PAIRS_UP_TO = 8
+"""With more settings than this, each is compared with the first only."""
+
+
+@dataclass(frozen=True)
+class PointResults:
+    values: dict[str, Any]
+    recipe: dict[str, Any]
+    tables: dict[str, tuple[str, str]]
+    """The stage and the file of each finished table."""
+    sources: frozenset[str]
+    """The stages that read its data. Rows of two points can be paired if these are the same."""
+
+
+class Results:
+    def __init__(self, runs: list[RunFolder], store: Store) -> None:
+        if len(methods := {run.manifest.method for run in runs}) > 1:
+            raise InputError(f"Runs of different methods cannot be compared: {', '.join(sorted(methods))}.")
+        self.runs, self.store = runs, store
+        self.view = View.model_validate(runs[0].manifest.view)
+        self.points: list[PointResults] = []
+        names = [run.manifest.name for run in runs]
+        for run in runs:
+            manifest, results = run.manifest, store.results(run.manifest.stages)
+            own = {"run": manifest.name if names.count(manifest.name) == 1 else run.id} if len(runs) > 1 else {}
+            for point in manifest.points:
+                finished = [key for key in point.stages if key in results]
+                tables = {name: (key, file) for key in finished for name, file in results[key].tables.items()}
+                sources = frozenset(key for key in manifest.needed_by(point) if not manifest.stages[key].inputs)
+                self.points.append(PointResults(own | point.values, point.recipe, tables, sources))
+        self.confidence: float = self.points[0].recipe.get("analysis", {}).get("confidence", 0.95)
+
+    @cached_property
+    def settings(self) -> dict[str, list[int]]:
+        """The points that differ only in their seed, by a label for what they share."""
+        groups: dict[str, list[int]] = {}
+        for index, point in enumerate(self.points):
+            groups.setdefault(json.dumps(_without_seed(point.values)), []).append(index)
+        shared = [json.loads(values) for values in groups]
+        labels = [label(values) for values in shared]
+        if len(set(labels)) < len(labels):
+            labels = [f"{number}: {text}" for number, text in enumerate(labels, 1)]
+        return dict(zip(labels, groups.values(), strict=True))
+
+    def names(self) -> list[str]:
+        stored = {name for point in self.points for name in point.tables}
+        return sorted(stored | ({"summary", "comparisons"} if "scores" in stored else set()))
+
+    def table(self, name: str) -> pl.DataFrame:
+        """A table for every point that has it, with the swept keys as its first columns."""
+        if name not in (names := self.names()):
+            there = f"There are {', '.join(names)}." if names else "None is finished; see `trustai status`."
+            raise InputError(f"{self.runs[0].id} has no table {name!r}.{did_you_mean(name, names)} {there}")
+        if name == "comparisons":
+            return self.comparisons
+        if name == "summary":
+            values = [_without_seed(self.points[points[0]].values) for points in self.settings.values()]
+            return _with_values(self.summary, SETTING, [*self.settings], values)
+        return _with_values(
+            self.stored(name), POINT, [*range(len(self.points))], [point.values for point in self.points]
+        )
+
+    def stored(self, name: str, points: list[int] | None = None, rows: int | None = None) -> pl.DataFrame:
+        """A table of these points, or its first rows, with their numbers in POINT. Empty if none has it."""
+        frames = [
+            self.store.stage(place[0]).read_table(place[1], rows).with_columns(pl.lit(index, pl.Int64).alias(POINT))
+            for index in (range(len(self.points)) if points is None else points)
+            if (place := self.points[index].tables.get(name))
+        ]
+        return pl.concat(frames, how="diagonal_relaxed") if frames else pl.DataFrame()
+
+    @cached_property
+    def summary(self) -> pl.DataFrame:
+        """The metrics of each setting. Seeds are pooled, and a row's results under all of them count as one cluster."""
+        if not self._scores.is_empty():
+            return summarize(self._scores, self.confidence, by=[SETTING])
+        if (metrics := self.stored("metrics")).is_empty():
+            return metrics
+        each = {
+            index: label(point.values) for index, point in enumerate(self.points)
+        }  # with no scores, nothing to pool
+        return metrics.select(pl.col(POINT).replace_strict(each).alias(SETTING), pl.exclude(POINT))
+
+    @cached_property
+    def comparisons(self) -> pl.DataFrame:
+        """Paired differences between settings on the rows that both have, with permutation tests."""
+        names = [*self.settings]
+        pairs = combinations(names, 2) if len(names) <= ALL_PAIRS_UP_TO else ((names[0], name) for name in names[1:])
+        sources = {name: self.points[points[0]].sources for name, points in self.settings.items()}
+        paired = pl.DataFrame(
+            [pair for pair in pairs if sources[pair[0]] == sources[pair[1]]], {"a": str, "b": str}, orient="row"
+        )
+        row = ["metric", "group", "id"]
+        means = self._scores.group_by(SETTING, *row, maintain_order=True).agg(pl.mean("value"))
+        differences = (
+            paired.join(means, left_on="a", right_on=SETTING, maintain_order="left_right")
+            .join(means, left_on=["b", *row], right_on=[SETTING, *row], maintain_order="left")
+            .select("a", "b", *row, value=pl.col("value") - pl.col("value_right"), rate=False)
+        )
+        samples = differences.group_by("a", "b", "metric", "group", maintain_order=True).agg(
+            pl.col("value").drop_nulls()
+        )
+        p_values = [sign_flip_p(sample.to_numpy()) if len(sample) else None for sample in samples["value"]]
+        table = summarize(differences, self.confidence, by=["a", "b"]).rename({"estimate": "difference"})
+        table = table.with_columns(p=pl.Series(p_values, dtype=pl.Float64)).filter(pl.col("n") > 0)
+        adjusted = pl.col("p").map_batches(lambda p: pl.Series(holm(np.asarray(p))), pl.Float64)
+        return table.with_columns(p_holm=adjusted.over("metric", "group"))
+
+    def notices(self) -> dict[str, tuple[list[str], list[str]]]:
+        """Each warning, with the metrics that it concerns and the settings that have it."""
+        found: dict[str, tuple[list[str], list[str]]] = {}
+        for name, points in self.settings.items():
+            for notice in self.stored("notices", points).iter_rows(named=True):
+                settings = found.setdefault(notice["message"], (notice["metrics"], []))[1]
+                settings += [name] * (name not in settings[-1:])
+        return found
+
+    @cached_property
+    def _scores(self) -> pl.DataFrame:
+        if (scores := self.stored("scores")).is_empty():
+            return scores
+        setting = {index: name for name, points in self.settings.items() for index in points}
+        return scores.with_columns(pl.col(POINT).replace_strict(setting).alias(SETTING))
+
+
+def _without_seed(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if key != "seed"}
+
+
+def _with_values(frame: pl.DataFrame, column: str, ids: list[Any], values: list[dict[str, Any]]) -> pl.DataFrame:
+    """The frame with `column` replaced by a column for each swept key. A key with mixed types becomes text."""
+    keys = dict.fromkeys(key for row in values for key in row)
+    columns = [pl.Series(column, ids)]
+    for key in keys:
+        cells = [row.get(key) for row in values]
+        kinds = {type(cell) for cell in cells} - {type(None)}
+        if len(kinds) > 1 and kinds != {int, float}:
+            cells = [cell if cell is None or isinstance(cell, str) else json.dumps(cell) for cell in cells]
+        columns.append(pl.Series(f"sweep.{key}" if key in frame.columns else key, cells, strict=False))
+    return pl.DataFrame(columns).join(frame, on=column, maintain_order="right").drop(column)

@@ -1,0 +1,49 @@
+"""The first stage of most methods."""
+
+from typing import TYPE_CHECKING, Self
+
+from trustai.data.tables import Source, Table, read_table
+from trustai.errors import InputError
+from trustai.spec import Columns, Data
+from trustai.stages.stage import Stage
+
+if TYPE_CHECKING:
+    from trustai.stages.context import Context
+
+
+class LoadTable(Stage):
+    """Copies a user's table into the store as `inputs`: `id`, and a text column for each role.
+
+    The files that a role names are copied too. Its column holds their digests, and `<role>_name` the cells.
+    """
+
+    source: Source
+    sha256: str | None = None
+
+    @classmethod
+    def of(cls, data: Data[Columns]) -> Self:
+        return cls(source=Source.of(data), sha256=data.sha256)
+
+    def title(self) -> str:
+        return f"read {self.source.path.name}"
+
+    def pinned(self) -> Self:
+        return self.model_copy(update={"sha256": self._read()[1]})
+
+    def run(self, ctx: "Context") -> None:
+        import polars as pl
+
+        table, _, digests = self._read()
+        for name, path in table.files.items():
+            ctx.store.keep(path, digests[name])
+        columns = dict(table.columns)
+        for role in self.source.files:
+            columns[f"{role}_name"], columns[role] = columns[role], [digests[name] for name in columns[role]]
+        ctx.write("inputs", pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String)))
+
+    def _read(self) -> tuple[Table, str, dict[str, str]]:
+        table = read_table(self.source)
+        digest, files = table.digests()
+        if self.sha256 not in (None, digest):
+            raise InputError(f"{table.path} or its files have changed: their digest is {digest}, not {self.sha256}.")
+        return table, digest, files

@@ -1,0 +1,36 @@
+"""A kind of experiment."""
+
+from abc import abstractmethod
+from pathlib import Path
+from typing import ClassVar
+
+from pydantic import Field
+
+from trustai.errors import InputError
+from trustai.spec import Resources, Spec, Tracking
+from trustai.stages.stage import Stage
+from trustai.stages.view import View
+
+
+class Method(Spec):
+    """The schema of a recipe. An instance is one point of a sweep."""
+
+    view: ClassVar[View] = View()
+
+    method: str = Field(description="The kind of experiment.")
+    name: str | None = Field(None, min_length=1, description="The run's name. Default: the file's stem.")
+    seed: int = Field(0, ge=0, description="Seeds all sampling, together with the row and the call.")
+    error_budget: float = Field(
+        0.1, ge=0, le=1, description="The share of rows that may fail before a stage does. Above 0, one row always may."
+    )
+    resources: Resources = Field(default_factory=Resources, description="What a job asks of the machine.")
+    tracking: Tracking = Field(default_factory=Tracking, description="Where results are shown besides the store.")
+
+    @abstractmethod
+    def stages(self) -> list[Stage]:
+        """The stages whose tables are this point's results, `metrics` among them. Their inputs run too."""
+
+    @classmethod
+    def write_starter(cls, folder: Path) -> Path:
+        """Write a small recipe, with its data, into an empty folder, and return the recipe's path."""
+        raise InputError("This method has no starter recipe.")

@@ -1,0 +1,28 @@
+"""The declared Polars types of a row's dataclass."""
+
+import dataclasses
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+import polars as pl
+
+SCALARS: dict[type, pl.DataType] = {str: pl.String(), int: pl.Int64(), float: pl.Float64(), bool: pl.Boolean()}
+
+
+def schema(row: type) -> dict[str, pl.DataType]:
+    return {name: _dtype(annotation) for name, annotation in get_type_hints(row).items()}
+
+
+def _dtype(annotation: Any) -> pl.DataType:
+    origin, arguments = get_origin(annotation), [item for item in get_args(annotation) if item is not NoneType]
+    if origin in (Union, UnionType) and len(arguments) == 1:
+        return _dtype(arguments[0])
+    if origin is Literal:
+        return _dtype(type(arguments[0]))
+    if origin is list:
+        return pl.List(_dtype(arguments[0]))
+    if annotation in SCALARS:
+        return SCALARS[annotation]
+    if isinstance(annotation, type) and dataclasses.is_dataclass(annotation):
+        return pl.Struct(schema(annotation))
+    raise TypeError(f"A row's fields are str, int, float, bool, lists and dataclasses; {annotation} cannot be stored")

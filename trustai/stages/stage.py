@@ -1,0 +1,31 @@
+"""A unit of work whose result is stored under the hash of its settings."""
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, ClassVar, Self
+
+from trustai.spec import Spec
+
+if TYPE_CHECKING:
+    from trustai.stages.context import Context
+
+
+class Stage(Spec):
+    """Its fields are its identity, so it holds only the settings that it uses.
+
+    A field that holds another stage is an input. A field named `seed` seeds its sampling. Planning imports the
+    module of every stage, so heavy imports belong inside `run`.
+    """
+
+    version: ClassVar[int] = 1
+    """Raised when a change of the code changes the results."""
+
+    @abstractmethod
+    def run(self, ctx: "Context") -> None: ...
+
+    def title(self) -> str:
+        """A few words for progress bars and logs."""
+        return type(self).__name__.lower()
+
+    def pinned(self) -> Self:
+        """The stage with a field set to the digest of whatever it reads from outside the store."""
+        return self
