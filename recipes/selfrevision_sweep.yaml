@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/selfrevision.json
 # SelfReVision, its three ablations and best-of-N on eight drawn scenes. It runs on two CPU cores.
 method: selfrevision
 data:
@@ -7,7 +8,7 @@ model:
 decoding:
   max_new_tokens: 64
   no_repeat_ngram: 8
-# Aids for a model this small, like the two n-gram bans. Without them, the settings are the paper's.
+# `prompts`, `form`, `both_orders` and the n-gram bans are aids for a model this small. The defaults are the paper's.
 prompts:
   style: short
 form:
@@ -20,8 +21,8 @@ judge:
 sweep:
   grid:
     solver:
-      - {kind: refine, steps: CRV, max_rounds: 2, no_copy_ngram: 8}
-      - {kind: refine, steps: CR, max_rounds: 2, no_copy_ngram: 8}
-      - {kind: refine, steps: RV, max_rounds: 2, no_copy_ngram: 8}
-      - {kind: refine, steps: R, max_rounds: 2, no_copy_ngram: 8}
+      - {kind: refine, steps: CRV, max_rounds: 2, both_orders: true, no_copy_ngram: 8}
+      - {kind: refine, steps: CR, max_rounds: 2, both_orders: true, no_copy_ngram: 8}
+      - {kind: refine, steps: RV, max_rounds: 2, both_orders: true, no_copy_ngram: 8}
+      - {kind: refine, steps: R, max_rounds: 2, both_orders: true, no_copy_ngram: 8}
       - {kind: best_of_n, n: 5}

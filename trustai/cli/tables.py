@@ -57,9 +57,7 @@ def print_results(run: api.Run) -> None:
     ]
     _print([f"estimate, {100 * results.confidence:g}% interval", *table.settings], rows)
     if 0 < len(table.settings) < len(results.settings):
-        print(
-            f"{len(table.settings)} of {len(results.settings)} settings are shown; `trustai export summary` has all that are finished."
-        )
+        print(f"{len(table.settings)} of {len(results.settings)} settings are shown. See `trustai export summary`.")
     for notice in table.notices:
         print(f"\n† {notice}")
     print("", *api.status(run).problems()[:MAX_ROWS], f"Report: {run.folder.report}", sep="\n")

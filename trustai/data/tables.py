@@ -86,7 +86,7 @@ def _read(source: Source, grid: Grid, header: list[str]) -> Table:
                     files[text] = _file(source.path.parent, text)
                 if role == "id" and seen.setdefault(text, number) != number:
                     raise ValueError(
-                        f"the id {text!r} is also on {grid.unit} {seen[text]}. Set data.columns.id=null to number the rows"
+                        f"the id {text!r} is also on {grid.unit} {seen[text]}. Set data.columns.id=null to ignore ids"
                     )
         except UnicodeEncodeError:
             raise InputError(f"{source.path}, {grid.unit} {number}: a cell holds half of a character.") from None

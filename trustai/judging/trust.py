@@ -1,14 +1,16 @@
 """Win rates, and the checks that say whether the judge behind them can be believed."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import polars as pl
 
 from trustai.stats.intervals import scores
 
-NOTICES = pl.Schema({"metrics": pl.List(pl.String), "message": pl.String})
+NOTICES = pl.Schema({"metrics": pl.List(pl.String), "message": pl.String()})
 """A warning, and the metrics beside which it is shown."""
 
+JUDGED = ["win_rate", "tie_rate", "loss_rate", "improvement", "rating", "rating_gain"]
 OUTCOME, CRITERION = pl.col("outcome"), pl.col("criterion")
 WON, LOST = OUTCOME == "win", OUTCOME == "loss"
 
@@ -28,13 +30,14 @@ def planted(groups: Sequence[str]) -> list[int | None]:
 
 
 def verdict_scores(verdicts: pl.DataFrame, controls: pl.DataFrame, rubric: bool) -> pl.DataFrame:
-    """Both tables have a `Verdict` and an `id` in each row. `verdicts` also has `longer`: the candidate's extra length."""
+    """Each row of both tables has an `id`, a `Verdict`, and `longer`: the candidate's extra characters."""
+    score = partial(scores, verdicts, group=CRITERION)
     if rubric:
-        results = {"rating": pl.col("score"), "rating_gain": pl.col("score") - pl.col("opponent_score")}
+        gain = pl.col("score") - pl.col("opponent_score")
+        frames = [score("rating", pl.col("score"), bounds=(1, 5)), score("rating_gain", gain, bounds=(-4, 4))]
     else:
-        improvement = WON.cast(pl.Int8) - LOST.cast(pl.Int8)
-        results = {"win_rate": WON, "tie_rate": OUTCOME == "tie", "loss_rate": LOST, "improvement": improvement}
-    frames = [scores(verdicts, metric, value, CRITERION) for metric, value in results.items()]
+        frames = [score("win_rate", WON), score("tie_rate", OUTCOME == "tie"), score("loss_rate", LOST)]
+        frames.append(score("improvement", WON.cast(pl.Int8) - LOST.cast(pl.Int8), bounds=(-1, 1)))
     frames.append(scores(controls, "control_accuracy", WON))
     if not rubric:
         # Equal texts tie without a call, and say nothing about the judge.
@@ -45,17 +48,24 @@ def verdict_scores(verdicts: pl.DataFrame, controls: pl.DataFrame, rubric: bool)
 
 
 def notices(metrics: pl.DataFrame) -> pl.DataFrame:
-    """A warning unless the interval of control_accuracy lies above one half."""
-    control = metrics.filter(metric="control_accuracy").to_dicts()
-    if not control or not control[0]["n"]:
-        message = "The judge is unchecked: no planted pair could be judged. That takes two different requests."
-    elif (check := control[0])["low"] <= 0.5:
-        message = (
-            f"The judge is no better than chance on this evidence: it picked the right one in "
-            f"{round(check['estimate'] * check['n'])} of {check['n']} planted pairs "
-            f"(interval {check['low']:.2f} to {check['high']:.2f}). Do not rely on its verdicts."
+    """Warns unless control_accuracy is surely above one half, and if position_consistency is below it."""
+    checks = {row["metric"]: row for row in metrics.filter(pl.col("n") > 0).iter_rows(named=True)}
+    found = []
+    if not (control := checks.get("control_accuracy")):
+        found.append(
+            (JUDGED, "The judge is unchecked: no planted pair could be judged. That takes two different requests.")
         )
-    else:
-        return pl.DataFrame(schema=NOTICES)
-    judged = ["win_rate", "tie_rate", "loss_rate", "improvement", "rating", "rating_gain"]
-    return pl.DataFrame([{"metrics": judged, "message": message}], schema=NOTICES)
+    elif control["low"] <= 0.5:
+        message = (
+            "The judge is no better than chance on this evidence: it picked the right one in "
+            f"{round(control['estimate'] * control['n'])} of {control['n']} planted pairs "
+            f"(interval {control['low']:.2f} to {control['high']:.2f}). Do not rely on its verdicts."
+        )
+        found.append((JUDGED, message))
+    if (consistency := checks.get("position_consistency")) and consistency["estimate"] < 0.5:
+        message = (
+            "The judge mostly goes by position. Asking in both orders cancels that, "
+            "but leaves only its slight preferences to decide."
+        )
+        found.append((["position_consistency"], message))
+    return pl.DataFrame(found, NOTICES, orient="row")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -68,8 +69,9 @@ class Layout:
     """The index tensors of one step on one device, which all of its layers use."""
 
     def __init__(self, spans: list[Span], device: torch.device) -> None:
+        tensor = partial(torch.as_tensor, device=device)
         starts = np.cumsum([0, *(len(span.tokens) for span in spans)])
-        self.written = torch.tensor([slot for s in spans for slot in s.slots[-len(s.tokens) :]], device=device)
+        self.written = tensor([slot for span in spans for slot in span.slots[-len(span.tokens) :]])
         self.buckets = []
         unpadded, offset = np.empty(starts[-1], np.int64), 0
         for members in _similar(spans, GATHERED.get(device.type, GATHERED["cuda"])):
@@ -82,9 +84,9 @@ class Layout:
                 row[: len(own)], row[len(own) :] = own, own[0]  # an unwritten slot could hold NaN
                 unpadded[starts[member] : starts[member + 1]] = np.arange(offset, offset + count)
                 offset += steps.shape[1]
-            arrays = starts[members, None] + steps, slots, lengths - counts + steps
-            self.buckets.append(Bucket(*(torch.from_numpy(array).to(device) for array in arrays)))
-        self.unpadded = torch.from_numpy(unpadded).to(device)
+            rows, indices = starts[members, None] + steps, lengths - counts + steps
+            self.buckets.append(Bucket(tensor(rows), tensor(slots), tensor(indices)))
+        self.unpadded = tensor(unpadded)
 
 
 class Step:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from os.path import commonprefix
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +55,7 @@ class Encoder:
         else:
             texts = [turn + (reply and self._joiner + reply) for reply in replies]
             tokens = self.tokenizer(texts, add_special_tokens=self._adds_special(turn))["input_ids"]
-        shared = list(commonprefix(tokens))
+        shared = _common_prefix(tokens)
         firsts = tuple(row[len(shared)] for row in tokens if len(row) > len(shared))
         if len(set(firsts)) < len(options):
             raise RowError(f"the options {options} do not begin with different tokens")
@@ -68,7 +68,10 @@ class Encoder:
         options = {"return_tensors": "pt", "add_special_tokens": self._adds_special(encoded.text)}
         if prompt.images:
             options["images"] = [[read_image(path, self.budget.longest_side) for path in prompt.images]]
-        inputs = dict(self.processor(text=[encoded.text], **options))
+        try:
+            inputs = dict(self.processor(text=[encoded.text], **options))
+        except ValueError as error:  # as for an image that is too thin
+            raise RowError(f"the model's processor refuses this input: {error}") from None
         return inputs if self.encoder_decoder else without_last(inputs, encoded.surplus)
 
     def decode(self, tokens: list[int]) -> str:
@@ -88,7 +91,7 @@ class Encoder:
     def _opening(self, system: str | None, images: int) -> list[int]:
         """The tokens before the user's text: the same for every prompt with this system text and image count."""
         blank = Prompt("", (Path(),) * images, system=system)
-        return list(commonprefix([self.encode(replace(blank, text=text)).tokens for text in ("Yes", "No")]))
+        return _common_prefix([self.encode(replace(blank, text=text)).tokens for text in ("Yes", "No")])
 
     def _render(self, prompt: Prompt, reply: str | None = None) -> str:
         text = self._inert(prompt.text)
@@ -133,3 +136,7 @@ def without_last(inputs: dict[str, Any], count: int) -> dict[str, Any]:
         name: value[:, : shape[1] - count] if getattr(value, "shape", None) == shape else value
         for name, value in inputs.items()
     }
+
+
+def _common_prefix(rows: list[list[int]]) -> list[int]:
+    return [first for first, _ in takewhile(lambda pair: pair[0] == pair[1], zip(min(rows), max(rows), strict=False))]

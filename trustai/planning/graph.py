@@ -113,7 +113,7 @@ class _Graph:
 
 
 def _own_models(stage: Stage) -> list[Model]:
-    return [block for _, block in stage.find((Model, Stage)) if isinstance(block, Model)]  # type: ignore[arg-type]
+    return [block for _, block in stage.find((Model, Stage)) if isinstance(block, Model)]
 
 
 def _settings(value: Any, inputs: dict[int, str]) -> Any:

@@ -22,7 +22,7 @@ def check_inputs(recipe: Recipe) -> None:
             try:
                 if isinstance(block, Model):
                     pin(block)
-                else:
+                elif isinstance(block, Data):
                     read_table(Source.of(block))
             except HubUnreachableError as error:
                 log.warning("Not checked: %s", error)

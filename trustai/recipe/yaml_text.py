@@ -19,7 +19,7 @@ KeyPath = tuple[str | int, ...]
 class _Constructor(SafeConstructor):
     """Only what JSON has. YAML 1.2's core schema has no dates, so `name: 2025-07-14` is text."""
 
-    yaml_constructors = {  # noqa: RUF012
+    yaml_constructors = {
         tag: build
         for tag, build in SafeConstructor.yaml_constructors.items()
         if tag is None or tag.endswith((":null", ":bool", ":int", ":float", ":str", ":seq", ":map"))

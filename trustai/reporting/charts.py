@@ -1,5 +1,7 @@
 """Charts, drawn here as SVG, so that the report needs no script and no network."""
 
+from typing import Any
+
 import altair as alt
 import polars as pl
 import vl_convert
@@ -18,20 +20,21 @@ def draw(chart: Chart, summary: pl.DataFrame, settings: list[str]) -> str | None
         return None
     groups = rows["group"].unique(maintain_order=True).to_list()
     rows = rows.select("group", "estimate", "low", "high", setting=SETTING)
-    is_rate = chart.metric.endswith("_rate")
-    x = {"title": None, "scale": alt.Scale(domain=[0, 1]) if is_rate else alt.Scale(), "axis": alt.Axis(tickCount=4)}
+    x: dict[str, Any] = {"title": None, "axis": alt.Axis(tickCount=5)}
+    if ticks := chart.ticks:
+        x |= {"scale": alt.Scale(domain=[ticks[0], ticks[-1]]), "axis": alt.Axis(values=ticks, format="~g")}
     base = alt.Chart().encode(y=alt.Y("setting:N", title=None, sort=None, axis=alt.Axis(labelLimit=260)))
     layers = [
-        base.mark_rule(color=INK, strokeWidth=2, opacity=0.45).encode(x=alt.X("low:Q", **x), x2="high:Q"),  # type: ignore[arg-type]
-        base.mark_point(color=INK, filled=True, size=70, opacity=1).encode(x=alt.X("estimate:Q", **x)),  # type: ignore[arg-type]
+        base.mark_rule(color=INK, strokeWidth=2, opacity=0.45).encode(x=alt.X("low:Q", **x), x2="high:Q"),
+        base.mark_point(color=INK, filled=True, size=70, opacity=1).encode(x=alt.X("estimate:Q", **x)),
     ]
     if chart.reference is not None:
         layers.insert(0, alt.Chart().mark_rule(color=GREY, strokeDash=[3, 3]).encode(x=alt.datum(chart.reference)))
-    header = alt.Header(labelFontSize=13, labels=groups != ["all"])
+    header = alt.Header(labelFontSize=13, labelExpr="datum.value == 'all' ? '' : datum.value")
     figure = (
         alt.layer(*layers, data=alt.Data(values=rows.to_dicts()))  # type: ignore[no-untyped-call]
         .properties(width=min(420, WIDTH // min(len(groups), 5) - 16), height=alt.Step(22))
-        .facet(alt.Facet("group:N", title=None, sort=groups, header=header), columns=5, spacing=22)
+        .facet(alt.Facet("group:N", title=None, sort=groups, header=header), columns=5, spacing=28)
         .configure_axis(labelFontSize=12, domain=False, ticks=False, labelPadding=6, gridColor="#e8eaed")
         .configure_view(stroke=None)
     )

@@ -111,11 +111,15 @@ class Results:
             [pair for pair in pairs if sources[pair[0]] == sources[pair[1]]], {"a": str, "b": str}, orient="row"
         )
         row = ["metric", "group", "id"]
-        means = self._scores.group_by(SETTING, *row, maintain_order=True).agg(pl.mean("value"))
+        means = self._scores.group_by(SETTING, *row, maintain_order=True).agg(
+            pl.mean("value"), most=pl.first("most") - pl.first("least")
+        )
         differences = (
             paired.join(means, left_on="a", right_on=SETTING, maintain_order="left_right")
             .join(means, left_on=["b", *row], right_on=[SETTING, *row], maintain_order="left")
-            .select("a", "b", *row, value=pl.col("value") - pl.col("value_right"), rate=False)
+            .select(
+                "a", "b", *row, "most", least=-pl.col("most"), rate=False, value=pl.col("value") - pl.col("value_right")
+            )
         )
         samples = differences.group_by("a", "b", "metric", "group", maintain_order=True).agg(
             pl.col("value").drop_nulls()

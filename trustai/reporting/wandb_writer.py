@@ -54,7 +54,7 @@ def write(job: dict[str, Any]) -> None:
     for point in job["points"]:
         try:
             write_point(job, point, point["id"])
-        except wandb.errors.CommError as error:
+        except wandb.errors.Error as error:
             if "deleted" not in str(error):
                 raise
             job["ids"][point["index"]] = uuid.uuid4().hex[:16]  # W&B never gives out a deleted run's id again

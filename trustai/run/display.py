@@ -63,6 +63,5 @@ class Display:
         if not self._live and time.monotonic() - self._said > LINE_EVERY:
             with self._lock:
                 active = [rows for _, rows, _ in self._stages.values()]
-            self.say(
-                f"  ... {calls}; {sum(r.done for r in active)} of {sum(r.total for r in active)} rows under way are done"
-            )
+            done, total = sum(rows.done for rows in active), sum(rows.total for rows in active)
+            self.say(f"  ... {calls}; {done} of {total} rows in the running stages")

@@ -81,7 +81,8 @@ class Status:
             *[f"{unfinished} of {len(self.points)} points of {self.run} are not finished."] * bool(unfinished),
             *(f"Failed: {point.point}: {point.error}" for point in self.points if point.error),
             *(
-                f"{stage.stage}: {stage.rows_failed} of {stage.rows} rows failed and count as missing. The last was {stage.error}"
+                f"{stage.stage}: {stage.rows_failed} of {stage.rows} rows failed and count as missing. "
+                f"The last was {stage.error}"
                 for stage in self.stages
                 if stage.state == "done" and stage.rows_failed
             ),

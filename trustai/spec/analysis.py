@@ -6,6 +6,6 @@ from trustai.spec.block import Spec
 
 
 class Analysis(Spec):
-    """How results are summarised."""
+    """The settings of the statistics."""
 
     confidence: float = Field(0.95, ge=0.5, lt=1, description="The confidence level of every interval.")

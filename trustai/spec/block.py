@@ -40,7 +40,7 @@ class Spec(BaseModel):
                 raise PydanticCustomError("unknown_key", "unknown key", {"key": key, "known": list(cls.model_fields)})
         return {key: item for key, item in value.items() if key != LOOSE}
 
-    def find(self, kind: type[S]) -> Iterator[tuple[tuple[str | int, ...], S]]:
+    def find(self, kind: type[S] | tuple[type[S], ...]) -> Iterator[tuple[tuple[str | int, ...], S]]:
         """The outermost blocks of a type inside this one, each with its location."""
         for name, value in self:
             items = enumerate(value) if isinstance(value, list) else [(None, value)]

@@ -45,10 +45,10 @@ def assign(settings: Settings, changes: Mapping[str, Any], loose: Collection[str
     return settings
 
 
-def _set(root: Settings, block: Any, path: list[str], value: Any, loose: bool) -> Settings:
-    if isinstance(block, str) and (reference := REFERENCE.fullmatch(block)):
-        block = lookup(root, reference[1])  # `judge.model.dtype` changes a copy of what `${model}` stands for
-    block = dict(block) if isinstance(block, dict) else {}
+def _set(root: Settings, old: Any, path: list[str], value: Any, loose: bool) -> Settings:
+    if isinstance(old, str) and (reference := REFERENCE.fullmatch(old)):
+        old = lookup(root, reference[1])  # `judge.model.dtype` changes a copy of what `${model}` stands for
+    block: Settings = dict(old) if isinstance(old, dict) else {}
     name, *rest = path
     if rest:
         block[name] = _set(root, block.get(name), rest, value, loose)

@@ -35,5 +35,5 @@ class Data(Spec, Generic[C]):
     limit: int | None = Field(None, ge=1, description="Use only the first rows.")
     sha256: str | None = Field(
         None,
-        description="Refuse to run unless the table and the files that it names have this digest. Every run records it.",
+        description="Refuse to run unless the table and its files have this digest, which `trustai plan` shows.",
     )

@@ -20,6 +20,6 @@ class Wandb(Spec):
 
 
 class Tracking(Spec):
-    """Where results are shown besides the store."""
+    """Views of the results besides the report."""
 
     wandb: Wandb = Field(default_factory=Wandb, description="Weights & Biases.")

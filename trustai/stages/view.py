@@ -8,6 +8,8 @@ class Chart(Spec):
 
     metric: str
     title: str
+    ticks: list[float] | None = None
+    """The axis, from end to end. Default: from the data."""
     reference: float | None = None
     """Where to draw a line, such as at chance."""
 

@@ -1,19 +1,29 @@
 """From each row's scores to estimates with intervals."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 from scipy.special import ndtri, stdtrit
 
-SCORES = pl.Schema({"metric": pl.String, "group": pl.String, "id": pl.String, "value": pl.Float64, "rate": pl.Boolean})
+SCORES = pl.Schema(
+    {"metric": str, "group": str, "id": str, "value": float, "rate": bool, "least": float, "most": float}
+)
 """One observation. A null value is missing. Observations with the same `id` need not be independent."""
 
 
-def scores(rows: pl.DataFrame, metric: str, value: pl.Expr, group: pl.Expr | str = "all") -> pl.DataFrame:
-    """One observation for each row. A Boolean `value` makes the metric a rate, and any other a mean."""
-    frame = rows.select("id", group=pl.lit(group) if isinstance(group, str) else group, value=value)
-    frame = frame.with_columns(metric=pl.lit(metric), rate=pl.lit(frame["value"].dtype == pl.Boolean))
+def scores(
+    rows: pl.DataFrame,
+    metric: str,
+    value: pl.Expr,
+    group: pl.Expr | str = "all",
+    bounds: tuple[float, float] = (-math.inf, math.inf),
+) -> pl.DataFrame:
+    """One observation for each row. A Boolean `value` makes a rate; any other makes a mean, within `bounds`."""
+    frame = rows.with_columns(group=pl.lit(group) if isinstance(group, str) else group, value=value)
+    least, most = (0, 1) if (rate := frame["value"].dtype == pl.Boolean) else bounds
+    frame = frame.with_columns(metric=pl.lit(metric), rate=rate, least=least, most=most)
     return frame.select(SCORES.names()).cast(SCORES)
 
 
@@ -29,11 +39,14 @@ def summarize(observations: pl.DataFrame, confidence: float, by: Sequence[str] =
     summary = (
         observations.group_by(*keys, "id", maintain_order=True)
         .agg(
-            total=pl.sum("value"), count=pl.count("value"), missing=pl.col("value").null_count(), rate=pl.first("rate")
+            pl.first("rate", "least", "most"),
+            total=pl.sum("value"),
+            count=pl.count("value"),
+            missing=pl.col("value").null_count(),
         )
         .group_by(keys, maintain_order=True)
         .agg(
-            pl.first("rate"),
+            pl.first("rate", "least", "most"),
             estimate=estimate,
             variance=((total - estimate * count) ** 2).sum() / count.sum().cast(pl.Float64) ** 2,
             clusters=(count > 0).sum(),
@@ -52,8 +65,8 @@ def summarize(observations: pl.DataFrame, confidence: float, by: Sequence[str] =
         centre = (mean + weight / 2) / (1 + weight)
         spread = np.sqrt(weight * mean * (1 - mean) + weight**2 / 4) / (1 + weight)
     rate = summary["rate"].to_numpy()
-    low = np.where(rate, np.clip(centre - spread, 0, mean), mean - margin)
-    high = np.where(rate, np.clip(centre + spread, mean, 1), mean + margin)
+    low = np.where(rate, np.clip(centre - spread, 0, mean), np.maximum(mean - margin, summary["least"].to_numpy()))
+    high = np.where(rate, np.clip(centre + spread, mean, 1), np.minimum(mean + margin, summary["most"].to_numpy()))
     bounds = {"estimate": mean, "low": low, "high": high}
     columns = [pl.Series(name, values, pl.Float64, nan_to_null=True) for name, values in bounds.items()]
     return summary.with_columns(columns).select(*keys, *bounds, "n", "missing")

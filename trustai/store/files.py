@@ -22,7 +22,7 @@ def writing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise WorkError(
-            f"Cannot write {path}: {error.strerror}. What was stored before is kept; fix that and run the command again."
+            f"Cannot write {path}: {error.strerror}. Stored rows are kept; fix that and run the command again."
         ) from None
 
 

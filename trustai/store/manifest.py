@@ -1,7 +1,7 @@
 """A run as it was planned: all that is needed to compute it, or to show it, without its recipe."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 
@@ -78,4 +78,4 @@ class Manifest:
     def from_json(cls, content: dict[str, Any]) -> "Manifest":
         points = [PointEntry(**point) for point in content["points"]]
         stages = {key: StageEntry(**stage) for key, stage in content["stages"].items()}
-        return cls(**content | {"points": points, "stages": stages})
+        return replace(cls(**content), points=points, stages=stages)

@@ -1,9 +1,9 @@
 """The blocks of a SelfReVision recipe."""
 
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, get_args
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
 from trustai.spec import Columns, Judge, Spec, VisionModel
 from trustai.spec.data import Header
@@ -32,6 +32,11 @@ class Refine(Spec):
     steps: Literal["CRV", "CR", "RV", "R"] = Field("CRV", description="Which of criticise, revise and verify are done.")
     revisions: int = Field(2, ge=1, le=100, description="Revisions in a round.")
     max_rounds: int = Field(5, ge=1, le=100, description="Rounds before the draft stands. Without V there is one.")
+    both_orders: bool = Field(
+        False,
+        description="Verify in both orders, and accept a revision if Yes is likelier with it than with the old plan. "
+        "An aid for small models, which say Yes to everything.",
+    )
     no_copy_ngram: int | None = Field(
         None,
         ge=2,
@@ -70,12 +75,16 @@ class ListForm(Spec):
     max_steps: int = Field(50, ge=1, le=1000, description="The most steps in a plan.")
     max_problems: int = Field(20, ge=1, le=1000, description="The most items in a critique.")
     draft_start: Start = Field("Steps:\n1.", description="How a first plan is made to begin.")
-    critique_start: Start = Field("Problems with the plan:\n1.", description="How a critique is made to begin.")
-    revision_start: Start = Field("Here is a new and better plan:\n1.", description="How a revision is made to begin.")
+    critique_start: Start = Field(
+        "Problems with the plan:\n1. The plan", description="How a critique is made to begin."
+    )
+    revision_start: Start = Field(
+        "Here is a different and more detailed plan:\n1. First,", description="How a revision is made to begin."
+    )
 
     @field_validator("max_steps")
     @classmethod
-    def _at_least_min(cls, most: int, info: Any) -> int:
+    def _at_least_min(cls, most: int, info: ValidationInfo) -> int:
         if most < info.data.get("min_steps", 1):
             raise ValueError("Input should be at least min_steps")
         return most
@@ -114,20 +123,18 @@ class Prompts(Spec):
 
 
 class Wording(Spec):
-    """What a good plan is like under each criterion. It fills {criterion} in "the plan that {criterion}"."""
+    """What each criterion is called in "Which plan is better in {criterion}?"."""
 
-    coverage: str = Field("does all that the request asks", description="The paper's Coverage.")
-    ordering: str = Field("has its steps in a sensible order", description="The paper's Ordering.")
-    completeness: str = Field("gives enough detail to be followed", description="The paper's Completeness.")
-    groundedness: str = Field("fits the things in the picture", description="The paper's Image Groundedness.")
-    overall: str = Field("is a good plan for the request overall", description="The paper's Overall Quality.")
+    coverage: str = Field("its coverage of the request", description="The paper's Coverage.")
+    ordering: str = Field("the order of its steps", description="The paper's Ordering.")
+    completeness: str = Field("completeness and detail", description="The paper's Completeness.")
+    groundedness: str = Field("its fit to the picture", description="The paper's Image Groundedness.")
+    overall: str = Field("overall quality", description="The paper's Overall Quality.")
 
 
 class PlanJudge(Judge):
     model: VisionModel = Field(description="The judging model. `${model}` is the recipe's own.")
-    criteria: list[Criterion] = Field(
-        [*Wording.model_fields], min_length=1, description="What the plans are judged on."
-    )  # type: ignore[list-item]
+    criteria: list[Criterion] = Field([*get_args(Criterion)], min_length=1, description="What the plans are judged on.")
     wording: Wording = Field(default_factory=Wording, description="How each criterion is put to the judge.")
     against: Literal["draft"] | dict[str, Any] = Field(
         "draft",

@@ -10,7 +10,7 @@ from trustai.errors import RowError
 from trustai.methods.selfrevision import lists
 from trustai.methods.selfrevision.stages import Ask, RefinePlans
 from trustai.models.language_model import LanguageModel
-from trustai.models.requests import Form, Prompt
+from trustai.models.requests import Choice, Form, Prompt
 from trustai.spec import Decoding
 from trustai.spec.prompts import fill
 
@@ -82,19 +82,43 @@ class Writer:
         self.trace.append(call)
         return text
 
-    async def choose(self, role: Role, template: str, options: list[str], **values: str) -> str | None:
-        """The likeliest option, or None if the answer is unreadable. A lone option needs no forward pass."""
-        prompt = self.task.prompt(template, ANSWER, **values)
-        call = Call(role, self.round, prompt.text, "", options[0])
-        if len(options) > 1:
-            choice = await self.model.choose(prompt, [f" {option}" for option in options])
-            call = replace(call, reply=ANSWER + choice.text, prompt_tokens=choice.prompt_tokens)
-            if choice.readable:
-                call = replace(call, text=options[choice.best], probability=max(choice.probabilities))
-            else:
-                call = replace(call, text=None, cause=choice.complaint)
-        self.trace.append(call)
-        return call.text
+    async def verify(self, template: str, plan: str, revision: str, both_orders: bool) -> bool:
+        """Whether the revision is better. A copy never is, and takes no forward pass."""
+        pairs = [(plan, revision), (revision, plan)][: 1 + both_orders]
+        prompts = [self.task.prompt(template, ANSWER, plan=old, revision=new) for old, new in pairs]
+        if revision == plan:
+            self.trace.append(Call("verify", self.round, prompts[0].text, "", "No"))
+            return False
+        choices = await asyncio.gather(*(self.model.choose(prompt, (" Yes", " No")) for prompt in prompts))
+        yes = choices[0].probabilities[0]
+        if both_orders:
+            yes = (yes + choices[1].probabilities[1]) / 2
+        return self._read("verify", prompts[0], choices, {"No": 1 - yes, "Yes": yes}) == "Yes"
+
+    async def select(self, template: str, plans: list[str]) -> str:
+        """The plan that the model prefers. A lone one takes no forward pass."""
+        lettered = dict(zip(ascii_uppercase, plans, strict=False))
+        listing = "\n\n".join(f"Plan {letter}:\n{plan}" for letter, plan in lettered.items())
+        prompt = self.task.prompt(template, ANSWER, plans=listing)
+        if len(plans) == 1:
+            self.trace.append(Call("select", self.round, prompt.text, "", "A"))
+            return plans[0]
+        choice = await self.model.choose(prompt, [f" {letter}" for letter in lettered])
+        if not (
+            letter := self._read("select", prompt, [choice], dict(zip(lettered, choice.probabilities, strict=True)))
+        ):
+            raise RowError(f"the choice among the samples is {choice.complaint}")
+        return lettered[letter]
+
+    def _read(self, role: Role, prompt: Prompt, choices: list[Choice], chances: dict[str, float]) -> str | None:
+        """Record and return the likeliest option, or None if an answer is unreadable."""
+        reply, cost = " / ".join(ANSWER + choice.text for choice in choices), sum(c.prompt_tokens for c in choices)
+        cause = next((choice.complaint for choice in choices if not choice.readable), None)
+        best = None if cause else max(chances, key=chances.__getitem__)
+        self.trace.append(
+            Call(role, self.round, prompt.text, reply, best, 0, cost, probability=chances.get(best or ""), cause=cause)
+        )
+        return best
 
 
 async def draft(writer: Writer, ask: Ask) -> Solution:
@@ -112,13 +136,11 @@ async def refine(writer: Writer, draft: str, method: RefinePlans) -> Solution:
         return await writer.write("revise", method.revise, sample, method.no_copy_ngram, plan=plan, critique=critique)
 
     async def beats(revision: str, plan: str) -> bool:
-        if method.verify is None:
-            return True
-        options = ["No"] if revision == plan else ["Yes", "No"]
-        return await writer.choose("verify", method.verify, options, plan=plan, revision=revision) == "Yes"
+        return method.verify is None or await writer.verify(method.verify, plan, revision, method.both_orders)
 
-    for writer.round in range(1, method.max_rounds + 1):  # noqa: B020
-        first = writer.round * 1000  # so that a step draws the same numbers whatever `revisions` is
+    for number in range(1, method.max_rounds + 1):
+        writer.round = number
+        first = number * 1000  # so that a step draws the same numbers whatever `revisions` is
         best = await revise(draft, first)
         for step in range(1, method.revisions):
             revision = await revise(best, first + step)
@@ -134,8 +156,4 @@ async def best_of_n(writer: Writer, ask: Ask, select: str, n: int) -> Solution:
     samplers = [Writer(writer.model, writer.decoding, writer.task) for _ in range(n)]
     samples = await asyncio.gather(*(sampler.write("sample", ask, index) for index, sampler in enumerate(samplers)))
     writer.trace += [call for sampler in samplers for call in sampler.trace]  # in the order drawn, not as they finish
-    plans = dict(zip(ascii_uppercase, dict.fromkeys(samples), strict=False))
-    listing = "\n\n".join(f"Plan {letter}:\n{plan}" for letter, plan in plans.items())
-    if (letter := await writer.choose("select", select, [*plans], plans=listing)) is None:
-        raise RowError(f"the choice among the samples is {writer.trace[-1].cause}")
-    return Solution(plans[letter], writer.trace)
+    return Solution(await writer.select(select, [*dict.fromkeys(samples)]), writer.trace)

@@ -69,7 +69,9 @@ class SelfReVision(Method):
             )
 
         rival = self._opponent()
-        verdicts = JudgePlans(plans=plans, opponent=rival and rival._plans(), referee=referee([*judge.criteria]))
+        verdicts = JudgePlans(
+            plans=plans, opponent=rival._plans() if rival else None, referee=referee([*judge.criteria])
+        )
         controls = CheckJudge(drafts=plans.drafts, referee=referee(["overall"]))
         summary = Summarize(plans=plans, verdicts=verdicts, controls=controls, confidence=confidence)
         return [plans, verdicts, controls, summary]
@@ -109,11 +111,12 @@ class SelfReVision(Method):
             verify=text("verify") if verify else None,
             revisions=solver.revisions,
             max_rounds=solver.max_rounds if verify else 1,
+            both_orders=solver.both_orders and verify,
             no_copy_ngram=solver.no_copy_ngram,
         )
 
     def _opponent(self) -> Self | None:
-        """The point whose final plans this one's are judged against. Where the sweep has it too, its stages are shared."""
+        """The point that this one is judged against. Where the sweep has it too, its stages are shared."""
         return self.model_validate(settings) if (settings := self._opponent_settings()) else None
 
     def _opponent_settings(self) -> Settings | None:

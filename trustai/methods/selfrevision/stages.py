@@ -53,6 +53,7 @@ class RefinePlans(Solve):
     verify: str | None
     revisions: int
     max_rounds: int
+    both_orders: bool
     no_copy_ngram: int | None
 
     def title(self) -> str:
@@ -128,7 +129,8 @@ class JudgePlans(Stage):
     def run(self, ctx: "Context") -> None:
         from trustai.methods.selfrevision.judge import judge_pairs, rival_pairs
 
-        pairs = rival_pairs(ctx.read(self.plans, "plans"), self.opponent and ctx.read(self.opponent, "plans"))
+        rivals = ctx.read(self.opponent, "plans") if self.opponent else None
+        pairs = rival_pairs(ctx.read(self.plans, "plans"), rivals)
         ctx.write("verdicts", judge_pairs(ctx, pairs, self.referee))
 
 

@@ -46,7 +46,7 @@ def plan_scores(plans: pl.DataFrame, calls: pl.DataFrame) -> pl.DataFrame:
         [
             scores(plans, "changed_rate", pl.col("final") != pl.col("draft")),
             scores(revisions, "copy_rate", pl.col("copy")),
-            scores(revisions, "similarity", pl.col("similarity")),
+            scores(revisions, "similarity", pl.col("similarity"), bounds=(0, 1)),
             scores(verifications, "accept_rate", pl.col("text") == "Yes"),
             scores(calls.filter(pl.col("truncated").is_not_null()), "truncated_rate", pl.col("truncated")),
             scores(plans, "steps", pl.col("final").str.count_matches("\n") + 1),

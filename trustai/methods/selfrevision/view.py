@@ -19,7 +19,7 @@ VIEW = View(
     ],
     compared=["win_rate/overall", "improvement/overall", "rating/overall", "changed_rate"],
     meanings={
-        "win_rate": "The share of tasks in which the judge prefers the final plan to its opponent. Ties count as not won.",
+        "win_rate": "The share of tasks in which the judge prefers the final plan to its opponent. A tie is no win.",
         "tie_rate": "The share of tasks that tie. A final plan that equals its opponent always does.",
         "loss_rate": "The share of tasks in which the judge prefers the opponent.",
         "improvement": "Win rate less loss rate.",
@@ -38,8 +38,8 @@ VIEW = View(
         "tokens": "Tokens generated for a task, with the draft.",
     },
     charts=[
-        Chart(metric="win_rate", title="Win rate"),
-        Chart(metric="improvement", title="Wins less losses", reference=0),
+        Chart(metric="win_rate", title="Win rate", ticks=[0, 0.25, 0.5, 0.75, 1]),
+        Chart(metric="improvement", title="Wins less losses", ticks=[-1, -0.5, 0, 0.5, 1], reference=0),
         Chart(metric="rating_gain", title="Gain in rating", reference=0),
         Chart(metric="tokens", title="Tokens generated for a task"),
     ],
