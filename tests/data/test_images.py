@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -39,3 +41,17 @@ def test_damaged_and_huge_images_fail_their_row(tmp_path, scenes):
     for name, message in [("cut", "cannot be read"), ("text", "damaged"), ("huge", "120 megapixels")]:
         with pytest.raises(RowError, match=message):
             read_image(tmp_path / f"{name}.png", 64)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "WEBP", "AVIF", "PNG"])
+def test_no_damaged_byte_gives_anything_but_an_image_or_a_row_error(tmp_path, kind):
+    (exif := Image.Exif()).update({0x0112: 6, 0x010F: "Phone", 0x011A: 72.0})
+    Image.new("RGB", (16, 8), "red").save(path := tmp_path / "p", kind, exif=exif)
+    content, outcomes = path.read_bytes(), set()
+    for at, byte in itertools.product(range(min(len(content), 300)), (2, 7)):
+        path.write_bytes(content[:at] + bytes([byte]) + content[at + 1 :])
+        try:
+            outcomes.add(read_image(path, 64).mode)
+        except RowError:
+            outcomes.add("refused")
+    assert outcomes == {"RGB", "refused"}

@@ -31,6 +31,7 @@ def read(path, **options):
         ("t.csv", ',scene name,request,\n0, a , "say ""hi"", twice",\n1,7,café; bitte,,\n'),
         ("t.tsv", 'scene name\trequest\na\tsay "hi", twice\n7\tcafé; bitte'),
         ("t.csv", 'scene name\trequest\na\tsay "hi", twice\n7\tcafé; bitte'),
+        ("t.csv", '"scene name";"request"\n"a";"say ""hi"", twice"\n7;"café; bitte"\n'),
         ("t.json", json.dumps(ROWS)),
         ("t.json", json.dumps({"version": 1, "tasks": ROWS})),
         ("t.json", json.dumps({"scene name": ["a", 7], "request": CLEAN["request"]})),

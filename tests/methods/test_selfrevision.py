@@ -6,7 +6,6 @@ import polars as pl
 import pytest
 
 import trustai
-from tests.support import scripted
 from trustai.methods.selfrevision import lists
 from trustai.models.requests import Choose, Generate
 
@@ -70,11 +69,21 @@ def test_in_both_orders_a_model_that_always_says_yes_accepts_nothing(recipe, scr
     assert metric(trustai.launch(path), "accept_rate")[0] == 0
 
 
-def test_an_unreadable_verification_is_missing_and_not_a_no(recipe, script):
+@pytest.mark.parametrize("kind", ["refine", "best_of_n"])
+def test_an_unreadable_choice_leaves_the_plan_missing_and_is_no_failure(recipe, script, kind):
     script.choose = lambda request: " Maybe"
-    run = trustai.launch(recipe(ONE + "solver: {max_rounds: 1}"))
-    assert metric(run, "accept_rate") == (None, 0, 2)
-    assert "' Maybe'" in run.table("calls")["cause"][-1]
+    run = trustai.launch(recipe(f"solver: {{kind: {kind}}}\njudge: {{model: {{name: ./model}}}}"))
+    assert metric(run, "tie_rate", "overall") == metric(run, "changed_rate") == (None, 0, 8)
+    assert "' Maybe'" in run.table("plans")["error"][0]
+    assert len(run.table("calls")) == 8 * {"refine": 6, "best_of_n": 7}[kind]
+    assert trustai.plan("recipe.yaml").jobs == []
+
+
+def test_a_copy_with_a_forced_start_is_no_change_and_ties(recipe, script):
+    script.write = lambda request: "1. First, go." if request.seed else "1. Go."
+    run = trustai.launch(recipe(ONE + "solver: {steps: R}\njudge: {model: {name: ./model}}"))
+    assert (metric(run, "changed_rate")[0], metric(run, "tie_rate", "overall")[0]) == (0, 1)
+    assert not any(isinstance(request, Choose) for request in script.requests)
 
 
 def test_best_of_n_keeps_the_sample_that_is_picked(recipe, script):
@@ -124,7 +133,6 @@ def test_a_model_that_cannot_load_fails_the_run_once_and_no_row(recipe):
 
 def test_a_replaced_prompt_reaches_the_model_unchanged(recipe, script, tmp_path):
     (tmp_path / "mine.txt").write_text('Pay ${amount} as {"json": 1}.\nRequest: {request}')
-    script.write = scripted.write
     trustai.launch(recipe(ONE + "prompts: {draft: mine.txt}"))
     assert script.requests[0].prompt.text == 'Pay ${amount} as {"json": 1}.\nRequest: Put the apples in the bowl.'
 

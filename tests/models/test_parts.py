@@ -73,12 +73,14 @@ def ask(backend, prompts):
     return asyncio.run(main())
 
 
-def test_copies_in_child_processes_give_one_engines_answers(tiny, scenes):
+def test_copies_in_child_processes_give_one_engines_answers(tiny, scenes, caplog):
+    caplog.set_level("INFO", "trustai")
     spec = pin(Model(name=str(tiny("qwen2_5_vl")), dtype="float32"))
     prompts = [Prompt(text, (image,)) for image in sorted(scenes.glob("*.png"))[:4] for text in ("Yes", "No")]
     two = Replicas(spec, [(), ()])
     assert ask(two, prompts) == ask(Replicas(spec, [()]), prompts)
     assert sorted(Counter(map(id, two._homes.values())).values()) == [2, 2]
+    assert caplog.text.count("computed 2 image prefixes") == 2
 
 
 def test_equal_requests_are_computed_once(script):

@@ -115,6 +115,9 @@ WRONG = [
     ("data: {path: nowhere.csv}", "recipe.yaml:2: data: There is no table at"),
     ("data: {columns: {image: photo}}", "has no column 'photo'"),
     ("model: {name: ./nowhere}", "model.name: There is no folder"),
+    ("judge: {model: {name: ./model}, against: {model.name: ./nowhere}}", "judge.against: There is no folder"),
+    ("data: {sha256: abc}", "have changed"),
+    ("data: {limit: 99999999999999999999}", "data.limit: should be less than"),
     ("model: {name: not a name}", "model.name: Unknown model"),
 ]
 
@@ -202,6 +205,24 @@ def test_a_swept_block_replaces_the_old_one_and_gets_a_label(recipe):
     points = Recipe(recipe(BLOCKS)).points
     assert [point.values for point in points] == [{"solver": "CR"}, {"solver": "R"}, {"solver": "best_of_n"}]
     assert points[0].method.solver.revisions == 2
+
+
+def test_labels_say_what_runs_and_tell_all_blocks_apart(recipe, tmp_path):
+    def labels(path, *overrides):
+        return [label for point in Recipe(path, overrides).points for label in point.values.values()]
+
+    starter = PROJECT / "recipes" / "selfrevision_sweep.yaml"
+    assert labels(starter, "solver.steps=R") == ["refine", "best_of_n"]
+    assert labels(starter, "solver.kind=baseline") == ["baseline"]
+    (tmp_path / "p.txt").write_text("{plan}")
+    same_file = recipe("sweep: {grid: {prompts: [{critique: p.txt}, {improve: p.txt}]}}")
+    assert labels(same_file) == ["critique=p.txt", "improve=p.txt"]
+
+
+def test_the_order_of_overrides_does_not_matter(recipe):
+    path, overrides = recipe("judge:\n  model: ${model}"), ["judge.model.dtype=float32", "model.image.tiles=true"]
+    assert methods(path, *overrides) == methods(path, *overrides[::-1])
+    assert methods(path, *overrides)[0].judge.model.image.tiles
 
 
 def test_keys_of_one_kind_never_leak_into_another(recipe, tmp_path):

@@ -63,7 +63,7 @@ def test_text_from_users_and_models_stays_text(recipe, script, browse, scenes):
         assert page.locator("h1").inner_text() == HOSTILE
         assert page.locator("article .text").first.inner_text() == f"1. {HOSTILE}"
         assert "<i>x" in page.locator(".chart").first.text_content()
-        assert "no better than chance" in page.locator("#results [role=alert]").inner_text()
+        assert "no better than chance" in page.locator("#results [role=alert]").first.inner_text()
 
 
 def test_several_runs_are_compared(recipe, script, browse):

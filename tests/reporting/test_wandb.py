@@ -98,3 +98,10 @@ def test_a_failure_of_wandb_is_not_the_experiments(toy, service, capsys):
     assert "W&B was not updated" in capsys.readouterr().err
     with pytest.raises(trustai.WorkError, match="W&B was not updated"):
         trustai.sync()
+
+
+def test_swept_paths_do_not_tell_where_they_are(recipe, script, tmp_path):
+    solvers = f"solver: [{{kind: baseline, model: {{name: {tmp_path}/other}}}}, {{kind: baseline}}]"
+    run = trustai.launch(recipe(f"sweep: {{grid: {{model.name: [{tmp_path}/model], {solvers}}}}}"), ["tracking={}"])
+    assert offline_runs(run)[1][0].display_name == f"recipe: {tmp_path.name}/model, baseline {tmp_path.name}/other"
+    assert not any(bytes(tmp_path.parent) in path.read_bytes() for path in run.folder.path.glob("wandb/*/*.wandb"))

@@ -115,6 +115,9 @@ def test_past_the_error_budget_the_stage_fails(toy):
         trustai.launch(toy())
     assert trustai.status().frame()["state"].to_list() == ["done", "failed", "blocked"]
     assert trustai.launch(toy("error_budget: 0.2")).metrics["missing"][0] == 2
+    with pytest.raises(trustai.RunFailedError):
+        trustai.launch(toy("name: strict"))
+    assert (trustai.status("toy").state, trustai.status("strict").state) == ("done", "failed")
 
 
 def test_points_fail_alone_and_status_shows_each_cause(toy, cli):

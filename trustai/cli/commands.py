@@ -1,5 +1,6 @@
 """The commands. Exit status: 0 done, 1 work failed, 2 the input is wrong."""
 
+import io
 import json
 import os
 import signal
@@ -171,6 +172,8 @@ def _leave(message: object, status: int) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a batch job's locale may be ASCII
     try:
         app(prog_name="trustai")
     except TrustaiError as error:

@@ -16,7 +16,7 @@ MAX_ROWS, MAX_SETTINGS = 40, 12
 
 def print_plan(plan: "Plan") -> None:
     manifest = plan.manifest
-    print(f"{manifest.id}: {len(manifest.points):,} points, {len(manifest.stages):,} stages, {len(plan.done):,} done")
+    print(f"{manifest.id}: {manifest.size}, {len(plan.done):,} done")
     _print(["point"], [[point.label] for point in manifest.points])
     rows = [
         [row["stage"], row["key"][:8], row["points"], "done" if row["done"] else row["job"]]

@@ -73,7 +73,8 @@ def _parse(path: Path, text: str, first_line: int = 1) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {first_line + error.lineno - 1}: not valid JSON ({error.msg}).") from None
+        line, near = first_line + error.lineno - 1, text[max(0, error.pos - 12) : error.pos + 12]
+        raise InputError(f"{path}, line {line}: not valid JSON near {near!r} ({error.msg}).") from None
     except (RecursionError, ValueError):
         raise InputError(f"{path} is nested too deeply, or has too long a number, to be a table.") from None
 

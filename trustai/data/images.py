@@ -24,7 +24,9 @@ def read_image(path: Path, longest_side: int) -> Image.Image:
             image = _rgb(ImageOps.exif_transpose(file))
     except UnidentifiedImageError:
         raise RowError(f"the image is damaged, or is none of {', '.join(FORMATS)}") from None
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except RowError:
+        raise
+    except Exception as error:  # Pillow's decoders raise all kinds for damaged files
         raise RowError(f"the image cannot be read: {error}") from None
     image.thumbnail((longest_side, longest_side), Image.Resampling.LANCZOS)
     return image

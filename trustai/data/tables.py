@@ -103,6 +103,7 @@ def _find_header(source: Source) -> tuple[Grid, list[str]]:
     wanted = set(map(_normal, needed.values()))
     found: list[tuple[Grid, list[str]]] = []
     closest: tuple[tuple[int, int], list[str]] = ((0, 0), [])
+    unreadable: InputError | None = None
     for grid in grids(source.path, source.sheet):
         try:
             for _, cells in islice(_filled(grid), TITLE_ROWS):
@@ -112,9 +113,8 @@ def _find_header(source: Source) -> tuple[Grid, list[str]]:
                     found.append((grid, header))
                     break
                 closest = max(closest, (score, header), key=lambda candidate: candidate[0])
-        except InputError:
-            if not closest[1]:  # otherwise this is merely the wrong separator
-                raise
+        except InputError as error:  # which may mean only that this is the wrong separator
+            unreadable = unreadable or error
         if found and grid.sheet is None:
             break
     if len(found) > 1:
@@ -123,7 +123,7 @@ def _find_header(source: Source) -> tuple[Grid, list[str]]:
     if found:
         return found[0]
     if not (header := [name for name in closest[1] if name]):
-        raise InputError(f"{source.path} is empty.")
+        raise unreadable or InputError(f"{source.path} is empty.")
     role, name = next((role, name) for role, name in needed.items() if _normal(name) not in map(_normal, header))
     raise InputError(
         f"{source.path} has no column {name!r}.{did_you_mean(name, header)} "

@@ -1,16 +1,20 @@
 """An engine in a child process, stepped through its pipes. The child ends when they close, however the parent dies."""
 
+import contextlib
 import logging
 import os
 import pickle
 import subprocess
 import sys
 from collections.abc import Iterable, Sequence
+from logging.handlers import BufferingHandler
 from typing import IO, Any, Protocol
 
 from trustai.errors import RowError, WorkError, describe
 from trustai.models.requests import Answer, Request
 from trustai.spec import Model
+
+log = logging.getLogger("trustai.models")
 
 
 class Stepping(Protocol):
@@ -40,15 +44,19 @@ class EngineProcess:
         return list(self._call(list(requests)))
 
     def close(self) -> None:
+        with contextlib.suppress(WorkError):  # it has failed, and has said why
+            self._call(None)
         self._child.communicate()
 
     def _call(self, message: Any) -> Any:
         assert self._child.stdin and self._child.stdout
         try:
             _write(self._child.stdin, message)
-            reply = pickle.load(self._child.stdout)
+            reply, notes = pickle.load(self._child.stdout)
         except (BrokenPipeError, EOFError):
             raise WorkError(f"The model's process ended with status {self._child.wait()}.") from None
+        for level, text in notes:
+            log.log(level, "%s", text)
         if isinstance(reply, WorkError):
             raise reply
         return reply
@@ -67,19 +75,29 @@ def _write(pipe: IO[bytes], message: Any) -> None:
 def _serve() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints must stay out of the replies
-    logging.basicConfig(format="%(message)s")
+    log.setLevel(logging.DEBUG)
+    log.addHandler(notes := BufferingHandler(sys.maxsize))
+
+    def reply(value: Any) -> None:
+        """With what was logged since the last, for the launch's log."""
+        _write(replies, (value, [(record.levelno, notes.format(record)) for record in notes.buffer]))
+        notes.flush()
+
     try:
         spec, gpus = pickle.load(sys.stdin.buffer)
         from trustai.models.loading import load_engine
 
         engine = load_engine(spec, gpus)
-        _write(replies, None)
-        while True:
-            _write(replies, engine.step(pickle.load(sys.stdin.buffer)))
+        reply(None)
+        while (requests := pickle.load(sys.stdin.buffer)) is not None:
+            reply(engine.step(requests))
+        engine.close()
+        reply(None)
     except (BrokenPipeError, EOFError):
         os._exit(0)
     except Exception as error:
-        _write(replies, engine_failure(error))
+        log.debug("The engine failed", exc_info=True)
+        reply(engine_failure(error))
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ def forward(module: Any, cache: SlotCache, spans: list[Span], rows: list[int]) -
         output = module(
             input_ids=torch.tensor([tokens], device=module.device),
             position_ids=torch.tensor([positions], device=module.device),
-            logits_to_keep=torch.tensor(rows or [0], device=module.device),
+            logits_to_keep=rows or [0],  # a list, since the last layer may be on another GPU
             use_cache=False,
             step=Step(spans, cache),
         )

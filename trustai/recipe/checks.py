@@ -7,6 +7,7 @@ from trustai.errors import InputError
 from trustai.models.checkpoints import HubUnreachableError, pin
 from trustai.recipe.points import Recipe
 from trustai.spec import Data, Model
+from trustai.stages import LoadTable
 
 log = logging.getLogger(__name__)
 
@@ -15,7 +16,7 @@ def check_inputs(recipe: Recipe) -> None:
     """Raise InputError for the first that is missing or unfit."""
     seen: set[str] = set()
     for point in recipe.points:
-        for key, block in [*point.method.find(Data), *point.method.find(Model)]:
+        for key, block in point.method.requirements():
             if (text := repr(block)) in seen:
                 continue
             seen.add(text)
@@ -23,9 +24,8 @@ def check_inputs(recipe: Recipe) -> None:
                 if isinstance(block, Model):
                     pin(block)
                 elif isinstance(block, Data):
-                    read_table(Source.of(block))
+                    LoadTable.of(block).pinned() if block.sha256 else read_table(Source.of(block))
             except HubUnreachableError as error:
                 log.warning("Not checked: %s", error)
             except InputError as error:
-                where = (*key, "name") if isinstance(block, Model) else key
-                raise recipe.error(where, str(error), point.changes) from None
+                raise recipe.error(key, str(error), point.changes) from None

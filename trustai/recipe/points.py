@@ -1,6 +1,5 @@
 """A recipe as its validated points."""
 
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +10,12 @@ from pydantic import ValidationError
 from trustai.errors import InputError
 from trustai.recipe.document import Document, compose, read_overrides
 from trustai.recipe.interpolation import UnresolvedError, resolve
+from trustai.recipe.labels import canonical, scalars
 from trustai.recipe.messages import explain
 from trustai.recipe.registry import find_method
 from trustai.recipe.sweep import Change, Sweep
 from trustai.recipe.yaml_text import KeyPath
-from trustai.spec.changes import ABSENT, Settings, assign, lookup, within
+from trustai.spec.changes import ABSENT, Settings, assign, flatten, lookup, within
 from trustai.stages import Method
 
 Overrides = Iterable[str] | Mapping[str, Any]
@@ -25,10 +25,8 @@ Overrides = Iterable[str] | Mapping[str, Any]
 class Point:
     method: Method
     changes: list[Change]
-
-    @property
-    def values(self) -> Settings:
-        return {change.key: change.shown for change in self.changes}
+    values: Settings
+    """What the sweep set, as scalars."""
 
 
 class Recipe:
@@ -77,7 +75,7 @@ class Recipe:
         # `solver.max_rounds=1` over a sweep of solvers is for those that have rounds.
         loose = [key for key in overrides if any(within(key, block.removesuffix(".kind")) for block in swept)]
         loose += [key for key in swept if f"{key.rpartition('.')[0]}.kind" in swept and not key.endswith(".kind")]
-        points: dict[str, Point] = {}
+        found: dict[str, tuple[Method, list[Change], Settings]] = {}
         unmatched = list(sweep.exclude)
         for changes in sweep.expand(fixed=[*overrides]):
             settings = assign(self._settings, {change.key: change.value for change in changes} | overrides, loose)
@@ -85,18 +83,24 @@ class Recipe:
                 unmatched = [entry for entry in unmatched if entry not in matched]
                 continue
             method = self._validate(settings, changes)
-            used = [change for change in changes if change.key not in loose or _has(method, change.key)]
-            points.setdefault(
-                json.dumps([(change.key, change.value) for change in used], default=str), Point(method, used)
-            )
+            values = {
+                change.key: _in_effect(change.key, settings, method, swept)
+                for change in changes
+                if change.key not in loose or _has(method, change.key)
+            }
+            found.setdefault(canonical(values), (method, changes, values))
+        shown = scalars([values for _, _, values in found.values()])
+        points = [
+            Point(method, changes, values) for (method, changes, _), values in zip(found.values(), shown, strict=True)
+        ]
         if unmatched and not any(within(key, override) for key in swept for override in overrides):
             raise self.error(("sweep", "exclude", sweep.exclude.index(unmatched[0])), "matches no point.")
         if not points:
             raise self.error(("sweep", "exclude"), "leaves no point.")
         for key in loose:
-            if not any(_has(point.method, key) for point in points.values()):
+            if not any(_has(point.method, key) for point in points):
                 raise self.error(tuple(key.split(".")), "no point of the sweep has this key.")
-        return [*points.values()]
+        return points
 
     def _validate(self, settings: Settings, changes: list[Change]) -> Method:
         try:
@@ -124,8 +128,18 @@ def _matches(settings: Settings, entry: Settings) -> bool:
     return all(lookup(settings, key) == value for key, value in entry.items())
 
 
+def _in_effect(key: str, settings: Settings, method: Method, swept: list[str]) -> Any:
+    """A swept value after the overrides. A block is flattened, less the keys that its kind lacks or that are swept."""
+    if not isinstance(value := lookup(settings, key), dict):
+        return None if value is ABSENT else value
+    flat = flatten(value)
+    return {name: flat[name] for name in flat if f"{key}.{name}" not in swept and _has(method, f"{key}.{name}")}
+
+
 def _has(method: Method, key: str) -> bool:
     value: Any = method
     for part in key.split("."):
+        if isinstance(value, dict):  # free-form, as `judge.against` is
+            return True
         value = getattr(value, part, ABSENT)
     return value is not ABSENT

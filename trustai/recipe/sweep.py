@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 
 from trustai.recipe.yaml_text import KeyPath
 from trustai.spec import Spec
-from trustai.spec.changes import Settings, flatten, within
+from trustai.spec.changes import within
 
 MAX_POINTS = 100_000
 FIXED = ("method", "name", "extends", "sweep")
@@ -62,8 +62,6 @@ class Random(Spec):
 class Change:
     key: str
     value: Any
-    shown: Any
-    """The value as a scalar, for tables."""
     source: KeyPath
     """Where the recipe gives it."""
 
@@ -121,26 +119,4 @@ def _changes(mode: str, key: str, values: list[Any]) -> list[Change]:
     def source(index: int) -> KeyPath:
         return ("sweep", "random", "ranges", key) if mode == "random" else ("sweep", mode, key, index)
 
-    labels = _block_labels([flatten(value) if isinstance(value, dict) else {} for value in values])
-    shown = [label if isinstance(value, dict) else _scalar(value) for value, label in zip(values, labels, strict=True)]
-    return [Change(key, value, shown[index], source(index)) for index, value in enumerate(values)]
-
-
-def _block_labels(blocks: list[Settings]) -> list[str]:
-    """Each block's kind, and what tells it from the other blocks of that kind."""
-    common: dict[str, Settings] = {}
-    for block in blocks:
-        kept = common.setdefault(str(block.get("kind")), block)
-        common[str(block.get("kind"))] = {key: value for key, value in kept.items() if block.get(key, ...) == value}
-    labels = []
-    for block in blocks:
-        own = {key: value for key, value in block.items() if key == "kind" or key not in common[str(block.get("kind"))]}
-        words = [value if isinstance(value, str) else f"{key}={_scalar(value)}" for key, value in own.items()]
-        labels.append(" ".join(words) or "default")
-    return labels
-
-
-def _scalar(value: Any) -> Any:
-    if isinstance(value, list):
-        return f"[{', '.join(str(_scalar(item)) for item in value)}]"
-    return str(value) if isinstance(value, str | dict) else value
+    return [Change(key, value, source(index)) for index, value in enumerate(values)]

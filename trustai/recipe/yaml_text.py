@@ -41,6 +41,8 @@ def parse(text: str, source: str) -> tuple[Any, dict[KeyPath, int]]:
         problem = " ".join(filter(None, [error.context, error.problem]))
         if "exceed" in problem:
             problem = f"nested more than {MAX_DEPTH} levels deep"
+        elif "\xa0" in text:
+            problem += ". The text has a no-break space, which YAML does not take for a space"
         elif "${" in text and "flow" in problem:
             problem += '. Inside { } or [ ], quote a reference: "${model}"'
         raise InputError(f"{source}{line}: not valid YAML: {problem}.") from None

@@ -11,6 +11,7 @@ from typing import Any
 from trustai.errors import WorkError
 from trustai.reporting.results import Results
 from trustai.spec.changes import flatten
+from trustai.spec.paths import shortened
 from trustai.store.files import read_json, write_json
 from trustai.store.manifest import label
 
@@ -67,8 +68,10 @@ def _point(results: Results, index: int, written: dict[str, str]) -> dict[str, A
         name: results.stored(name, [index], TABLE_ROWS)[:, :-1] for name in settings["tables"] if name in point.tables
     }
     content = {
-        "name": f"{run.manifest.name}: {label(point.values)}" if point.values else run.manifest.name,
-        "config": {key: _private(value) for key, value in (flatten(point.recipe) | point.values).items()},
+        "name": f"{run.manifest.name}: {label({key: shortened(value) for key, value in point.values.items()})}"
+        if point.values
+        else run.manifest.name,
+        "config": {key: shortened(value) for key, value in (flatten(point.recipe) | point.values).items()},
         "tags": settings["tags"],
         "notes": " ".join(notice["message"] for notice in results.stored("notices", [index]).iter_rows(named=True)),
         "metrics": {name: value for name, value in metrics.items() if value is not None},
@@ -84,20 +87,13 @@ def _sweep(results: Results) -> dict[str, Any]:
     values: dict[str, dict[str, Any]] = {}
     for point in results.points:
         for key, value in point.values.items():
-            values.setdefault(key, {})[repr(value)] = _private(value)
+            values.setdefault(key, {})[repr(value)] = shortened(value)
     parameters = {key: {"values": [*seen.values()]} for key, seen in values.items()}
     return {
         "name": results.runs[0].id,
         "method": "grid",
         "parameters": parameters or {"seed": {"values": [results.points[0].recipe["seed"]]}},
     }
-
-
-def _private(value: Any) -> Any:
-    """A path without this machine's folders."""
-    return (
-        "/".join(Path(value).parts[-2:]).lstrip("/") if isinstance(value, str) and Path(value).is_absolute() else value
-    )
 
 
 def _write(job: dict[str, Any], folder: Path) -> tuple[list[dict[str, Any]], str | None]:

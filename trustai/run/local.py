@@ -5,7 +5,6 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
-from trustai.planning.graph import restore_stages
 from trustai.planning.planner import Plan
 from trustai.run.display import Display
 from trustai.run.environment import describe_environment
@@ -32,13 +31,13 @@ def execute(plan: Plan, launch: Launch, display: Display) -> dict[str, str]:
     """Returns the cause of each stage that failed. The others have run, unless they needed one of those."""
     manifest, store = plan.manifest, plan.store
     left = len(manifest.stages) - len(plan.done)
-    summary = f"{manifest.id}: {len(manifest.points)} points, {len(manifest.stages)} stages, {left} to compute"
+    summary = f"{manifest.id}: {manifest.size}, {left} to compute"
     log.info(summary)
     display.say(summary)
     if not plan.jobs:
         return {}
     results = store.results({key: stage for key, stage in manifest.stages.items() if key in plan.done})
-    worker = Worker(store, manifest.stages, restore_stages(manifest.stages), results, display)
+    worker = Worker(store, manifest, results, display)
     with display:
         display.expect(left)
         for job in plan.jobs:

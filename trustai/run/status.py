@@ -49,7 +49,9 @@ class Status:
         stages: dict[str, StageStatus] = {}
         for key, entry in manifest.stages.items():
             folder = store.stage(key)
-            rows, failure = folder.progress(), folder.failure()
+            rows, failure = folder.progress(), folder.failure(run.id)
+            if key in results and not results[key].failed:
+                failure = None  # another run has finished it since
             state: State = "pending"
             if any(stages[source].state in ("failed", "blocked") for source in entry.inputs):
                 state = "blocked"
@@ -79,7 +81,11 @@ class Status:
         unfinished = sum(point.state not in ("done", "failed") for point in self.points)
         return [
             *[f"{unfinished} of {len(self.points)} points of {self.run} are not finished."] * bool(unfinished),
-            *(f"Failed: {point.point}: {point.error}" for point in self.points if point.error),
+            *(
+                f"Failed: {point.point + ': ' if point.values else ''}{point.error}"
+                for point in self.points
+                if point.error
+            ),
             *(
                 f"{stage.stage}: {stage.rows_failed} of {stage.rows} rows failed and count as missing. "
                 f"The last was {stage.error}"

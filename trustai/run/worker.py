@@ -15,13 +15,13 @@ import polars as pl
 from trustai.errors import TrustaiError, WorkError, describe
 from trustai.models.language_model import LanguageModel
 from trustai.models.replicas import Replicas
-from trustai.planning.graph import model_key
+from trustai.planning.graph import model_key, restore_stages
 from trustai.planning.jobs import Job
 from trustai.run.display import Display
 from trustai.spec import Model
 from trustai.stages import Stage
 from trustai.stages.context import Context
-from trustai.store.manifest import StageEntry
+from trustai.store.manifest import Manifest
 from trustai.store.stage_folder import Result, StageFolder
 from trustai.store.store import Store
 
@@ -34,19 +34,13 @@ POLL = 0.2
 
 
 class Worker:
-    def __init__(
-        self,
-        store: Store,
-        entries: dict[str, StageEntry],
-        stages: dict[str, Stage],
-        results: dict[str, Result],
-        display: Display,
-    ) -> None:
+    def __init__(self, store: Store, manifest: Manifest, results: dict[str, Result], display: Display) -> None:
         """`results` holds those of the stages that are settled, and gains each that finishes."""
         self.store, self.results = store, results
         self.failures: dict[str, str] = {}
-        self._entries, self._stages, self._display = entries, stages, display
-        self._keys = {id(stage): key for key, stage in stages.items()}
+        self._run, self._entries, self._display = manifest.id, manifest.stages, display
+        self._stages = restore_stages(manifest.stages)
+        self._keys = {id(stage): key for key, stage in self._stages.items()}
         self._models: dict[str, LanguageModel] = {}
         self._placements: list[tuple[str, ...]] = []
         self._stopping = threading.Event()
@@ -128,7 +122,7 @@ class Worker:
             self.failures[key] = describe(error)
             log.info("Failed %s: %s", entry.title, describe(error), exc_info=not isinstance(error, TrustaiError))
             with contextlib.suppress(WorkError):  # the disk may be full
-                folder.set_failure(describe(error))
+                folder.set_failure(self._run, describe(error))
         finally:
             lease.release()
             self._display.end(key, entry.title, finished=key in self.results)
@@ -136,7 +130,7 @@ class Worker:
     def _compute(self, key: str, folder: StageFolder) -> Result:
         entry, stage = self._entries[key], self._stages[key]
         inputs = {source: self.results[source].digest for source in entry.inputs}
-        folder.set_failure(None)
+        folder.set_failure(self._run, None)
         # Another launch may have finished it, or a retry upstream may have changed nothing.
         if (result := folder.result()) and result.inputs == inputs and not result.failed:
             return result

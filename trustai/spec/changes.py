@@ -40,7 +40,17 @@ def assign(settings: Settings, changes: Mapping[str, Any], loose: Collection[str
     Setting a block's `kind` makes its other keys loose, as are the keys in `loose`: validation drops a loose
     key that only another kind has.
     """
-    for key in sorted(changes, key=lambda key: (key.count("."), not key.endswith(".kind"))):
+
+    def order(key: str) -> tuple[bool, int, bool]:
+        """A change that copies a reference comes last, so that the copy has the other changes."""
+        blocks = (key.rsplit(".", depth)[0] for depth in range(1, key.count(".") + 1))
+        return (
+            any(isinstance(lookup(settings, block), str) for block in blocks),
+            key.count("."),
+            not key.endswith(".kind"),
+        )
+
+    for key in sorted(changes, key=order):
         settings = _set(settings, settings, key.split("."), changes[key], key in loose)
     return settings
 

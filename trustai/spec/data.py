@@ -32,7 +32,7 @@ class Data(Spec, Generic[C]):
     )
     columns: C = Field({}, description="The header of the column that plays each role.")  # type: ignore[assignment]
     sheet: str | None = Field(None, description="A workbook's sheet. Default: the one that has the columns.")
-    limit: int | None = Field(None, ge=1, description="Use only the first rows.")
+    limit: int | None = Field(None, ge=1, le=10**12, description="Use only the first rows.")
     sha256: str | None = Field(
         None,
         description="Refuse to run unless the table and its files have this digest, which `trustai plan` shows.",

@@ -24,6 +24,13 @@ def absolute(name: str) -> Path:
     return (folder / os.path.expanduser(name)).absolute()  # noqa: PTH111 - Path's raises for an unknown user
 
 
+def shortened(value: Any) -> Any:
+    """An absolute path as its last two parts, which do not tell whose machine it is on. Anything else as it is."""
+    if isinstance(value, list):
+        return [shortened(item) for item in value]
+    return "/".join(Path(value).parts[1:][-2:]) if isinstance(value, str) and Path(value).is_absolute() else value
+
+
 def _path(value: Any) -> Any:
     if not isinstance(value, str | Path) or "\0" in str(value):
         raise ValueError("Input should be a path")

@@ -7,7 +7,7 @@ from typing import ClassVar
 from pydantic import Field
 
 from trustai.errors import InputError
-from trustai.spec import Resources, Spec, Tracking
+from trustai.spec import Data, Model, Resources, Spec, Tracking
 from trustai.stages.stage import Stage
 from trustai.stages.view import View
 
@@ -29,6 +29,11 @@ class Method(Spec):
     @abstractmethod
     def stages(self) -> list[Stage]:
         """The stages whose tables are this point's results, `metrics` among them. Their inputs run too."""
+
+    def requirements(self) -> list[tuple[tuple[str | int, ...], Spec]]:
+        """The data and model blocks that `validate` checks, each with the key to name if it is wrong."""
+        models = [((*key, "name"), model) for key, model in self.find(Model)]
+        return [*self.find(Data), *models]
 
     @classmethod
     def write_starter(cls, folder: Path) -> Path:

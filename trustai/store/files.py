@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from trustai.errors import WorkError
+from trustai.errors import InputError, WorkError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -27,6 +27,8 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def write_bytes(path: Path, content: bytes) -> None:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file.")
     temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
     with writing(path):
         try:

@@ -56,6 +56,10 @@ class Manifest:
     pins: list[dict[str, Any]]
     """The revision and dtype of each model, and the digest of each table."""
 
+    @property
+    def size(self) -> str:
+        return f"{len(self.points):,} point{'s' * (len(self.points) != 1)}, {len(self.stages):,} stages"
+
     def needed_by(self, point: PointEntry) -> list[str]:
         """The point's stages and all their inputs, each after its own."""
         keys: dict[str, None] = {}

@@ -54,15 +54,15 @@ class StageFolder:
     def finish(self, result: Result) -> None:
         write_json(self.path / "done.json", asdict(result))
 
-    def failure(self) -> str | None:
-        """Why the latest attempt failed, if it did."""
-        return (read_json(self.path / "failed.json") or {}).get("cause")
+    def failure(self, run: str) -> str | None:
+        """Why that run's latest attempt failed, if it did. Another run may have had another error budget."""
+        return (read_json(self.path / "failures" / f"{run}.json") or {}).get("cause")
 
-    def set_failure(self, cause: str | None) -> None:
+    def set_failure(self, run: str, cause: str | None) -> None:
         if cause is None:
-            (self.path / "failed.json").unlink(missing_ok=True)
+            (self.path / "failures" / f"{run}.json").unlink(missing_ok=True)
         else:
-            write_json(self.path / "failed.json", {"cause": cause})
+            write_json(self.path / "failures" / f"{run}.json", {"cause": cause})
 
     def progress(self) -> Progress:
         return Progress(**read_json(self.path / "progress.json") or {})

@@ -7,6 +7,7 @@ import polars as pl
 
 from trustai.judging.trust import planted
 from trustai.judging.verdicts import Verdict, compare, rate
+from trustai.methods.selfrevision.lists import is_same
 from trustai.methods.selfrevision.solvers import ANSWER, Task
 from trustai.methods.selfrevision.stages import Referee
 from trustai.models.requests import Prompt
@@ -49,10 +50,11 @@ def judge_pairs(ctx: Context, pairs: pl.DataFrame, referee: Referee) -> pl.DataF
         def ask(**plans: str) -> Prompt:
             return pair.prompt(referee.template, ANSWER, criterion=referee.criteria[criterion], **plans)
 
+        opponent = pair.candidate if is_same(pair.candidate, pair.opponent) else pair.opponent
         if referee.rule == "rubric":
-            return await rate(judge, criterion, lambda plan: ask(plan=plan), pair.candidate, pair.opponent)
+            return await rate(judge, criterion, lambda plan: ask(plan=plan), pair.candidate, opponent)
         agree = referee.rule == "agree"
-        return await compare(judge, criterion, lambda a, b: ask(a=a, b=b), pair.candidate, pair.opponent, agree)
+        return await compare(judge, criterion, lambda a, b: ask(a=a, b=b), pair.candidate, opponent, agree)
 
     async def judged(pair: Pair) -> Judged:
         return Judged(await asyncio.gather(*(verdict(pair, criterion) for criterion in referee.criteria)))

@@ -24,6 +24,11 @@ def tidy(text: str, truncated: bool) -> str:
     return "\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1))
 
 
+def is_same(revision: str, plan: str) -> bool:
+    """Whether both have the same words. The "First," that a revision is made to begin with is no change."""
+    return _words(revision) == _words(plan)
+
+
 def is_copy(revision: str, plan: str) -> bool:
     """Whether the revision is the plan, or its beginning, in nine words out of ten."""
     new = _words(revision)

@@ -1,6 +1,7 @@
 """The paper's algorithms, each for one task."""
 
 import asyncio
+from collections.abc import Awaitable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from string import ascii_uppercase
@@ -55,8 +56,13 @@ class Call:
 
 @dataclass(frozen=True)
 class Solution:
-    final: str
+    final: str | None
+    """None if it hung on an unreadable answer, which is the last of the trace."""
     trace: list[Call]
+
+
+class UnreadableError(Exception):
+    """The model was asked to choose, and would have said something else. That is no failure, and no "No"."""
 
 
 class Writer:
@@ -66,6 +72,12 @@ class Writer:
         self.model, self.decoding, self.task = model, decoding, task
         self.trace: list[Call] = []
         self.round = 0
+
+    async def solve(self, algorithm: Awaitable[str]) -> Solution:
+        try:
+            return Solution(await algorithm, self.trace)
+        except UnreadableError:
+            return Solution(None, self.trace)
 
     async def write(self, role: Role, ask: Ask, sample: int = 0, no_copy: int | None = None, **values: str) -> str:
         """A numbered list."""
@@ -83,10 +95,10 @@ class Writer:
         return text
 
     async def verify(self, template: str, plan: str, revision: str, both_orders: bool) -> bool:
-        """Whether the revision is better. A copy never is, and takes no forward pass."""
+        """Whether the revision is better. The same words never are, and take no forward pass."""
         pairs = [(plan, revision), (revision, plan)][: 1 + both_orders]
         prompts = [self.task.prompt(template, ANSWER, plan=old, revision=new) for old, new in pairs]
-        if revision == plan:
+        if lists.is_same(revision, plan):
             self.trace.append(Call("verify", self.round, prompts[0].text, "", "No"))
             return False
         choices = await asyncio.gather(*(self.model.choose(prompt, (" Yes", " No")) for prompt in prompts))
@@ -104,28 +116,22 @@ class Writer:
             self.trace.append(Call("select", self.round, prompt.text, "", "A"))
             return plans[0]
         choice = await self.model.choose(prompt, [f" {letter}" for letter in lettered])
-        if not (
-            letter := self._read("select", prompt, [choice], dict(zip(lettered, choice.probabilities, strict=True)))
-        ):
-            raise RowError(f"the choice among the samples is {choice.complaint}")
-        return lettered[letter]
+        return lettered[self._read("select", prompt, [choice], dict(zip(lettered, choice.probabilities, strict=True)))]
 
-    def _read(self, role: Role, prompt: Prompt, choices: list[Choice], chances: dict[str, float]) -> str | None:
-        """Record and return the likeliest option, or None if an answer is unreadable."""
+    def _read(self, role: Role, prompt: Prompt, choices: list[Choice], chances: dict[str, float]) -> str:
+        """Record the call, and return the likeliest option."""
         reply, cost = " / ".join(ANSWER + choice.text for choice in choices), sum(c.prompt_tokens for c in choices)
         cause = next((choice.complaint for choice in choices if not choice.readable), None)
         best = None if cause else max(chances, key=chances.__getitem__)
         self.trace.append(
             Call(role, self.round, prompt.text, reply, best, 0, cost, probability=chances.get(best or ""), cause=cause)
         )
+        if best is None:
+            raise UnreadableError
         return best
 
 
-async def draft(writer: Writer, ask: Ask) -> Solution:
-    return Solution(await writer.write("draft", ask), writer.trace)
-
-
-async def refine(writer: Writer, draft: str, method: RefinePlans) -> Solution:
+async def refine(writer: Writer, draft: str, method: RefinePlans) -> str:
     """Rounds of criticise and revise, until a round's best plan beats the draft.
 
     This is the loop of the paper's experiments. Its Algorithm 1, as printed, never updates the plan.
@@ -147,13 +153,13 @@ async def refine(writer: Writer, draft: str, method: RefinePlans) -> Solution:
             if await beats(revision, best):
                 best = revision
         if await beats(best, draft):
-            return Solution(best, writer.trace)
-    return Solution(draft, writer.trace)
+            return best
+    return draft
 
 
-async def best_of_n(writer: Writer, ask: Ask, select: str, n: int) -> Solution:
+async def best_of_n(writer: Writer, ask: Ask, select: str, n: int) -> str:
     """Sample n plans and keep the one that the model prefers."""
     samplers = [Writer(writer.model, writer.decoding, writer.task) for _ in range(n)]
     samples = await asyncio.gather(*(sampler.write("sample", ask, index) for index, sampler in enumerate(samplers)))
     writer.trace += [call for sampler in samplers for call in sampler.trace]  # in the order drawn, not as they finish
-    return Solution(await writer.select(select, [*dict.fromkeys(samples)]), writer.trace)
+    return await writer.select(select, [*dict.fromkeys(samples)])

@@ -30,7 +30,7 @@ from trustai.methods.selfrevision.stages import (
     TakeBaseline,
 )
 from trustai.methods.selfrevision.view import VIEW
-from trustai.spec import Analysis, Data, Decoding, VisionModel, by_kind
+from trustai.spec import Analysis, Data, Decoding, Spec, VisionModel, by_kind
 from trustai.spec.changes import Settings, assign
 from trustai.stages import LoadTable, Method, Stage, View
 
@@ -75,6 +75,10 @@ class SelfReVision(Method):
         controls = CheckJudge(drafts=plans.drafts, referee=referee(["overall"]))
         summary = Summarize(plans=plans, verdicts=verdicts, controls=controls, confidence=confidence)
         return [plans, verdicts, controls, summary]
+
+    def requirements(self) -> list[tuple[tuple[str | int, ...], Spec]]:
+        rivals = rival.requirements() if (rival := self._opponent()) else []
+        return [*super().requirements(), *((("judge", "against"), block) for _, block in rivals)]
 
     def _plans(self) -> Solve:
         solver, form, text = self.solver, self.form, self.prompts.text

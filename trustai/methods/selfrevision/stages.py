@@ -27,12 +27,13 @@ class Draft(Stage):
     ask: Ask
 
     def run(self, ctx: "Context") -> None:
-        from trustai.methods.selfrevision.solvers import Solution, Task, Writer, draft
+        from trustai.methods.selfrevision.solvers import Solution, Task, Writer
 
         model = ctx.model(self.model)
 
         async def solve(task: Task) -> Solution:
-            return await draft(Writer(model, self.decoding, task), self.ask)
+            writer = Writer(model, self.decoding, task)
+            return await writer.solve(writer.write("draft", self.ask))
 
         drafts = ctx.map_rows(ctx.read(self.tasks, "inputs"), solve)
         ctx.write("drafts", drafts.rename({"final": "draft", "trace": "draft_trace"}))
@@ -66,7 +67,8 @@ class RefinePlans(Solve):
         model = ctx.model(self.model)
 
         async def solve(task: Drafted) -> Solution:
-            return await refine(Writer(model, self.decoding, task), task.draft, self)
+            writer = Writer(model, self.decoding, task)
+            return await writer.solve(refine(writer, task.draft, self))
 
         write_plans(ctx, ctx.map_rows(ctx.read(self.drafts, "drafts"), solve))
 
@@ -88,7 +90,8 @@ class PickBest(Solve):
         model = ctx.model(self.model)
 
         async def solve(task: Task) -> Solution:
-            return await best_of_n(Writer(model, self.decoding, task), self.drafts.ask, self.select, self.n)
+            writer = Writer(model, self.decoding, task)
+            return await writer.solve(best_of_n(writer, self.drafts.ask, self.select, self.n))
 
         write_plans(ctx, ctx.map_rows(ctx.read(self.drafts, "drafts"), solve))
 

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from trustai.methods.selfrevision.lists import is_same
 from trustai.stages.context import Context
 from trustai.stats.intervals import scores
 
@@ -30,11 +31,13 @@ def write_plans(ctx: Context, solved: pl.DataFrame) -> None:
         prompt_tokens=pl.sum("prompt_tokens"),
         rounds=pl.max("round"),
         critiques=pl.col("text").filter(ROLE == "critique").str.join("\n\n"),
+        unreadable=pl.concat_str("role", "cause", separator=": ").last(),
     )
     cut_off = calls.group_by("id", final="text").agg(pl.col("truncated").any())
     plans = solved.join(totals, on="id", how="left", maintain_order="left")
     plans = plans.join(cut_off, on=["id", "final"], how="left", maintain_order="left")
     columns = "draft", "final", "calls", "tokens", "prompt_tokens", "rounds", "critiques", "truncated"
+    plans = plans.with_columns(error=pl.coalesce("error", "unreadable"))
     plans = plans.with_columns(pl.col("truncated").fill_null(pl.when(pl.col("error").is_null()).then(False)))
     ctx.write("plans", plans.select("id", "request", *columns, "image", "image_name", "error"))
     ctx.write("calls", calls)
@@ -42,9 +45,12 @@ def write_plans(ctx: Context, solved: pl.DataFrame) -> None:
 
 def plan_scores(plans: pl.DataFrame, calls: pl.DataFrame) -> pl.DataFrame:
     revisions, verifications = calls.filter(role="revise"), calls.filter(role="verify")
+    changed = [
+        None if final is None else not is_same(final, draft) for final, draft in plans["final", "draft"].iter_rows()
+    ]
     return pl.concat(
         [
-            scores(plans, "changed_rate", pl.col("final") != pl.col("draft")),
+            scores(plans, "changed_rate", pl.lit(pl.Series(changed, dtype=pl.Boolean))),
             scores(revisions, "copy_rate", pl.col("copy")),
             scores(revisions, "similarity", pl.col("similarity"), bounds=(0, 1)),
             scores(verifications, "accept_rate", pl.col("text") == "Yes"),

@@ -28,7 +28,7 @@ VIEW = View(
         "control_accuracy": "How often the judge prefers a task's own draft to the draft for another request.",
         "position_consistency": "How often the judge's likeliest outcome stays the same when the plans swap places.",
         "longer_wins": "How often the longer plan wins, among verdicts that are not ties.",
-        "changed_rate": "The share of final plans that differ from the draft.",
+        "changed_rate": "The share of final plans whose words differ from the draft's.",
         "copy_rate": "The share of revisions that repeat the plan, or its beginning, in nine words out of ten.",
         "similarity": "The share of words that a revision and its plan have in common, in order.",
         "accept_rate": "The share of verifications that prefer the revision.",
