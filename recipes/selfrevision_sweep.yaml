@@ -21,8 +21,8 @@ judge:
 sweep:
   grid:
     solver:
-      - {kind: refine, steps: CRV, max_rounds: 2, both_orders: true, no_copy_ngram: 8}
-      - {kind: refine, steps: CR, max_rounds: 2, both_orders: true, no_copy_ngram: 8}
-      - {kind: refine, steps: RV, max_rounds: 2, both_orders: true, no_copy_ngram: 8}
-      - {kind: refine, steps: R, max_rounds: 2, both_orders: true, no_copy_ngram: 8}
+      - {kind: refine, steps: CRV, max_rounds: 1, both_orders: true, no_copy_ngram: 8}
+      - {kind: refine, steps: CR, max_rounds: 1, both_orders: true, no_copy_ngram: 8}
+      - {kind: refine, steps: RV, max_rounds: 1, both_orders: true, no_copy_ngram: 8}
+      - {kind: refine, steps: R, max_rounds: 1, both_orders: true, no_copy_ngram: 8}
       - {kind: best_of_n, n: 5}

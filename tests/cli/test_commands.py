@@ -88,7 +88,7 @@ def test_the_starter_on_a_real_model(cli, project):
         "form.max_steps=2",
         "decoding.max_new_tokens=32",
     ]
-    short = ["solver.max_rounds=1", "solver.revisions=1", "solver.n=2", "judge.criteria=[overall]"]
+    short = ["solver.revisions=1", "solver.n=2", "judge.criteria=[overall]"]
     command = ["launch", project / "recipes" / "selfrevision_sweep.yaml", *small, *short]
     first = cli(*command)
     assert first.returncode == 0, first.stderr

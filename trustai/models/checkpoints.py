@@ -1,5 +1,6 @@
 """Finds a model's files and fixes which version of them is meant, without loading any weights."""
 
+import contextlib
 import hashlib
 import json
 import re
@@ -43,6 +44,15 @@ def folder_digest(folder: Path) -> str:
     return digest.hexdigest()
 
 
+def cached_bytes(name: str) -> int:
+    """How much of a hub model is on this machine, with the files that are being downloaded."""
+    total = 0
+    for blob in _repository(name).glob("blobs/*"):
+        with contextlib.suppress(FileNotFoundError):  # it is renamed when complete
+            total += blob.stat().st_size
+    return total
+
+
 def _locate(name: str, revision: str | None, filename: str) -> tuple[Path, str]:
     if not is_folder(name):
         path = _cached(name, revision or "main", filename) or _download(name, revision, filename)
@@ -52,11 +62,15 @@ def _locate(name: str, revision: str | None, filename: str) -> tuple[Path, str]:
     return path, folder_digest(Path(name))
 
 
-def _cached(name: str, revision: str, filename: str) -> Path | None:
+def _repository(name: str) -> Path:
     # The hub's own look-up imports its HTTP client, which would double the time that `validate` takes.
     from huggingface_hub.constants import HF_HUB_CACHE
 
-    repository = Path(HF_HUB_CACHE, "--".join(["models", *name.split("/")]))
+    return Path(HF_HUB_CACHE, "--".join(["models", *name.split("/")]))
+
+
+def _cached(name: str, revision: str, filename: str) -> Path | None:
+    repository = _repository(name)
     reference = repository / "refs" / revision
     path = repository / "snapshots" / (reference.read_text() if reference.is_file() else revision) / filename
     return path if path.is_file() else None

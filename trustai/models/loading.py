@@ -33,7 +33,7 @@ def load_engine(spec: Model, gpus: int) -> Engine:
 def load(spec: Model, gpus: int = 0) -> tuple[Any, Any]:
     """The model's torch module, and its processor or tokenizer."""
     transformers.logging.set_verbosity_error()
-    transformers.logging.set_tqdm_hook(lambda make, args, options: make(*args, **options | {"disable": True}))
+    transformers.logging.disable_progress_bar()  # the hub's too; they would garble ours
     source = _source(spec.name, spec.revision) | {"trust_remote_code": spec.trust_remote_code}
     config = AutoConfig.from_pretrained(spec.name, **source)
     multimodal = type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING

@@ -56,12 +56,10 @@ class Display:
                 failed = f", {rows.failed} failed" if rows.failed else ""
                 self.say(f"  {title}: {rows.done} rows{failed}, {time.monotonic() - began:.0f} s")
 
-    def tick(self, answered: int) -> None:
-        """Rows that batch together finish together, so the count of calls is what shows that work goes on."""
-        calls = f"{answered:,} model calls answered" if answered else "starting"
-        self._bars.update(self._overall, description=f"stages ({calls})")
+    def tick(self, activity: str) -> None:
+        self._bars.update(self._overall, description=f"stages ({activity})")
         if not self._live and time.monotonic() - self._said > LINE_EVERY:
             with self._lock:
                 active = [rows for _, rows, _ in self._stages.values()]
             done, total = sum(rows.done for rows in active), sum(rows.total for rows in active)
-            self.say(f"  ... {calls}; {done} of {total} rows in the running stages")
+            self.say(f"  ... {activity}; {done} of {total} rows in the running stages")

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import polars as pl
 
 from trustai.errors import TrustaiError, WorkError, describe
+from trustai.models.checkpoints import cached_bytes
 from trustai.models.language_model import LanguageModel
 from trustai.models.replicas import Replicas
 from trustai.planning.graph import model_key, restore_stages
@@ -48,6 +49,7 @@ class Worker:
     def run(self, job: Job, cancelled: Callable[[], bool]) -> None:
         """Run every stage of the job whose inputs succeed. However it ends, finished rows are committed first."""
         self._placements, self._loop = job.placements, asyncio.new_event_loop()
+        self._cached = sum(map(cached_bytes, job.models))
         thread = threading.Thread(target=self._loop.run_forever, name="rows", daemon=True)
         thread.start()
         with ThreadPoolExecutor(ACTIVE_STAGES, "stage") as pool:
@@ -92,9 +94,17 @@ class Worker:
             for future in wait(active, POLL, FIRST_COMPLETED).done:
                 future.result()
                 order.done(active.pop(future))
-            self._display.tick(sum(model.answered for model in [*self._models.values()]))
+            self._display.tick(self._activity(job))
             if cancelled():
                 raise WorkError("The run was cancelled. Finished rows are kept; `trustai resume` goes on from here.")
+
+    def _activity(self, job: Job) -> str:
+        """Rows that batch together finish together, so the count of calls is what shows that work goes on."""
+        if answered := sum(model.answered for model in [*self._models.values()]):
+            return f"{answered:,} model calls answered"
+        if downloaded := sum(map(cached_bytes, job.models)) - self._cached:
+            return f"starting, {downloaded / 1e9:.2f} GB downloaded"
+        return "starting"
 
     async def _wind_down(self) -> None:
         running = asyncio.all_tasks() - {asyncio.current_task()}
