@@ -79,7 +79,7 @@ def test_an_unreadable_choice_leaves_the_plan_missing_and_is_no_failure(recipe, 
     assert trustai.plan("recipe.yaml").jobs == []
 
 
-def test_a_copy_with_a_forced_start_is_no_change_and_ties(recipe, script):
+def test_a_copy_with_a_filler_word_is_no_change_and_ties(recipe, script):
     script.write = lambda request: "1. First, go." if request.seed else "1. Go."
     run = trustai.launch(recipe(ONE + "solver: {steps: R}\njudge: {model: {name: ./model}}"))
     assert (metric(run, "changed_rate")[0], metric(run, "tie_rate", "overall")[0]) == (0, 1)

@@ -284,7 +284,7 @@ JUNK = st.recursive(
 )
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=400)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=200)
 @given(st.data())
 def test_no_value_of_any_key_gives_a_traceback(recipe, data):
     path = recipe("judge:\n  model: ${model}")

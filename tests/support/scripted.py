@@ -17,8 +17,9 @@ def write(request):
     prompt = request.prompt
     if "Problems" in prompt.start:
         return f"1. Fault {request.seed % 997}."
-    if plans := plans_in(prompt)[: "Here are three plans" not in prompt.text]:
-        return f"{plans[0]}\n{plans[0].count(chr(10)) + 2}. Check {request.seed % 997}."
+    if old := re.search(r"Old plan: (.*)", prompt.text):
+        steps = [*re.split(r"(?<=\.) ", old[1]), f"Check {request.seed % 997}."]
+        return "\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1))
     asked = re.findall(r"Request: (.*)", prompt.text)[-1]
     return f"1. {asked}" + (f"\n2. Variant {request.seed % 997}." if request.seed else "")
 

@@ -7,7 +7,7 @@ import logging
 import queue
 import threading
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -80,7 +80,7 @@ class Replica:
                 self._send(self._settle, outcomes)
 
     def _send(self, callback: Callable[[Any], None], value: Any) -> None:
-        if not self._loop.is_closed():
+        with suppress(RuntimeError):  # the launch was interrupted, and its loop is closed
             self._loop.call_soon_threadsafe(callback, value)
 
     def _settle(self, outcomes: list[tuple[int, Answer | BaseException]]) -> None:

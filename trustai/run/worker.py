@@ -5,7 +5,7 @@ import contextlib
 import logging
 import threading
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from graphlib import TopologicalSorter
 from typing import Any, TypeVar
@@ -34,6 +34,19 @@ ACTIVE_STAGES = 32
 POLL = 0.2
 
 
+@contextlib.contextmanager
+def _loop_in_thread() -> Iterator[asyncio.AbstractEventLoop]:
+    """Leaves the main thread free for Ctrl-C, and works where it has a loop of its own, as in a notebook."""
+    with contextlib.closing(asyncio.new_event_loop()) as loop:
+        thread = threading.Thread(target=loop.run_forever, name="rows", daemon=True)
+        thread.start()
+        try:
+            yield loop
+        finally:
+            loop.call_soon_threadsafe(loop.stop)
+            thread.join()
+
+
 class Worker:
     def __init__(self, store: Store, manifest: Manifest, results: dict[str, Result], display: Display) -> None:
         """`results` holds those of the stages that are settled, and gains each that finishes."""
@@ -48,11 +61,8 @@ class Worker:
 
     def run(self, job: Job, cancelled: Callable[[], bool]) -> None:
         """Run every stage of the job whose inputs succeed. However it ends, finished rows are committed first."""
-        self._placements, self._loop = job.placements, asyncio.new_event_loop()
-        self._cached = sum(map(cached_bytes, job.models))
-        thread = threading.Thread(target=self._loop.run_forever, name="rows", daemon=True)
-        thread.start()
-        with ThreadPoolExecutor(ACTIVE_STAGES, "stage") as pool:
+        self._placements, self._cached = job.placements, sum(map(cached_bytes, job.models))
+        with _loop_in_thread() as self._loop, ThreadPoolExecutor(ACTIVE_STAGES, "stage") as pool:
             try:
                 self._schedule(job, pool, cancelled)
             except BaseException:
@@ -60,9 +70,6 @@ class Worker:
                 raise
             finally:
                 asyncio.run_coroutine_threadsafe(self._wind_down(), self._loop).result()
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        thread.join()
-        self._loop.close()
 
     def model(self, spec: Model) -> LanguageModel:
         return self._models.setdefault(model_key(spec), LanguageModel(Replicas(spec, self._placements)))

@@ -28,7 +28,7 @@ def _read(path: Path, *version: int) -> str:
 
 
 def with_placeholders(*names: str) -> AfterValidator:
-    """Annotates the path of a template that must use each of these placeholders."""
+    """Annotates the path of a template that must use each of these placeholders. In `a|b`, either will do."""
 
     def check(path: Path | None) -> Path | None:
         if path is None:
@@ -39,8 +39,9 @@ def with_placeholders(*names: str) -> AfterValidator:
             raise ValueError(f"Cannot read {path}: {error.strerror}") from None
         except UnicodeDecodeError:
             raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-        if missing := [f"{{{name}}}" for name in names if name not in used]:
-            raise ValueError(f"The prompt must contain {' and '.join(missing)}")
+        for choices in (name.split("|") for name in names):
+            if set(choices).isdisjoint(used):
+                raise ValueError(f"The prompt must contain {' or '.join(f'{{{name}}}' for name in choices)}")
         return path
 
     return AfterValidator(check)

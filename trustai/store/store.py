@@ -52,11 +52,11 @@ class Store:
             write_bytes(self.file(digest), content)
 
     def run(self, run_id: str) -> RunFolder:
-        return RunFolder(self.root / "runs" / run_id)
+        return RunFolder(self.root / run_id)
 
     def find_run(self, reference: str | None) -> RunFolder:
         """The run with this id, or the latest with this name, or the latest of all."""
-        manifests = sorted(self.root.glob("runs/*/run.json"), key=lambda path: path.stat().st_mtime_ns, reverse=True)
+        manifests = sorted(self.root.glob("*/run.json"), key=lambda path: path.stat().st_mtime_ns, reverse=True)
         runs = [RunFolder(path.parent) for path in manifests]
         if not runs:
             raise InputError(f"There are no runs in {self.root}. Launch a recipe, or set TRUSTAI_ROOT.")

@@ -79,7 +79,7 @@ class ListForm(Spec):
         "Problems with the plan:\n1. The plan", description="How a critique is made to begin."
     )
     revision_start: Start = Field(
-        "Here is a different and more detailed plan:\n1. First,", description="How a revision is made to begin."
+        "Here is a different and more detailed plan:\n1.", description="How a revision is made to begin."
     )
 
     @field_validator("max_steps")
@@ -100,10 +100,10 @@ class Prompts(Spec):
     few_shot: Annotated[PromptFile, with_placeholders("request")] = Field(None, description="{request}")
     critique: Annotated[PromptFile, with_placeholders("plan")] = Field(None, description="{plan}, and maybe {request}")
     revise: Annotated[PromptFile, with_placeholders("critique")] = Field(
-        None, description="{critique}, and maybe {request} and {plan}"
+        None, description="{critique}, and maybe {request}, and {plan} as a list or {plan_text} as running text"
     )
-    improve: Annotated[PromptFile, with_placeholders("plan")] = Field(
-        None, description="Revises without a critique. {plan}, and maybe {request}"
+    improve: Annotated[PromptFile, with_placeholders("plan|plan_text")] = Field(
+        None, description="Revises without a critique. {plan} or {plan_text}, and maybe {request}"
     )
     verify: Annotated[PromptFile, with_placeholders("plan", "revision")] = Field(
         None, description="Asks whether the revision is better: Yes or No. {plan}, {revision}, and maybe {request}"

@@ -24,8 +24,13 @@ def tidy(text: str, truncated: bool) -> str:
     return "\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1))
 
 
+def as_text(numbered: str) -> str:
+    """A list as running text. Shown a list and asked for one, a small model tends to copy it."""
+    return " ".join(item if item[-1] in ".!?" else f"{item}." for item in items(numbered))
+
+
 def is_same(revision: str, plan: str) -> bool:
-    """Whether both have the same words. The "First," that a revision is made to begin with is no change."""
+    """Whether both have the same words. Adding "First," and "Then," is no change."""
     return _words(revision) == _words(plan)
 
 

@@ -138,8 +138,10 @@ async def refine(writer: Writer, draft: str, method: RefinePlans) -> str:
     """
 
     async def revise(plan: str, sample: int) -> str:
-        critique = await writer.write("critique", method.critique, sample, plan=plan) if method.critique else ""
-        return await writer.write("revise", method.revise, sample, method.no_copy_ngram, plan=plan, critique=critique)
+        shown = {"plan": plan, "plan_text": lists.as_text(plan)}
+        if method.critique:
+            shown["critique"] = lists.as_text(await writer.write("critique", method.critique, sample, plan=plan))
+        return await writer.write("revise", method.revise, sample, method.no_copy_ngram, **shown)
 
     async def beats(revision: str, plan: str) -> bool:
         return method.verify is None or await writer.verify(method.verify, plan, revision, method.both_orders)
