@@ -7,6 +7,7 @@ from trustai.stages.context import Context
 from trustai.stats.intervals import scores
 
 ROLE = pl.col("role")
+COUNT = (0, float("inf"))
 
 
 def with_baseline(drafts: pl.DataFrame, baseline: pl.DataFrame) -> pl.DataFrame:
@@ -55,8 +56,8 @@ def plan_scores(plans: pl.DataFrame, calls: pl.DataFrame) -> pl.DataFrame:
             scores(revisions, "similarity", pl.col("similarity"), bounds=(0, 1)),
             scores(verifications, "accept_rate", pl.col("text") == "Yes"),
             scores(calls.filter(pl.col("truncated").is_not_null()), "truncated_rate", pl.col("truncated")),
-            scores(plans, "steps", pl.col("final").str.count_matches("\n") + 1),
-            scores(plans, "calls", pl.col("calls")),
-            scores(plans, "tokens", pl.col("tokens")),
+            scores(plans, "steps", pl.col("final").str.count_matches("\n") + 1, bounds=COUNT),
+            scores(plans, "calls", pl.col("calls"), bounds=COUNT),
+            scores(plans, "tokens", pl.col("tokens"), bounds=COUNT),
         ]
     )
