@@ -118,6 +118,10 @@ WRONG = [
     ("judge: {model: {name: ./model}, against: {model.name: ./nowhere}}", "judge.against: There is no folder"),
     ("data: {sha256: abc}", "have changed"),
     ("data: {limit: 99999999999999999999}", "data.limit: should be less than"),
+    ("model: {api: {url: 'http://127.0.0.1/v1'}}", "`api` is for backend openai"),
+    ("model: {backend: openai, dtype: float32}", "The server decides dtype"),
+    ("model: {backend: openai, api: {url: localhost}}", "model.api.url: should be an address"),
+    ("model: {backend: openai}\ndecoding: {no_repeat_ngram: 4}", "decoding.no_repeat_ngram: A server cannot ban"),
     ("model: {name: not a name}", "model.name: Unknown model"),
 ]
 

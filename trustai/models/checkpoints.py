@@ -20,6 +20,8 @@ class HubUnreachableError(InputError):
 
 def pin(model: Model) -> Model:
     """The model with its revisions as commits, or as digests for folders. Refuses one that cannot do the job."""
+    if model.is_remote:
+        return model
     config, revision = _locate(model.name, model.revision, "config.json")
     try:
         settings = json.loads(config.read_bytes())

@@ -86,7 +86,7 @@ class _Graph:
             key = self._keys[written] = digest([kind, stage.version, _identity(stage, inputs)])
             if isinstance(stage, LoadTable):
                 self.pins.append({"data": str(stage.source.path), "sha256": stage.sha256})
-            models = {model_key(model): model.name for model in _own_models(stage)}
+            models = {model_key(model): model.name for model in _own_models(stage) if not model.is_remote}
             sources = [*dict.fromkeys(inputs.values())]
             entry = StageEntry(kind, stage.title(), _settings(stage, inputs), sources, models, gpus, budget)
             self.stages.setdefault(key, entry)
@@ -99,6 +99,12 @@ class _Graph:
         return key
 
     def _with_pinned_models(self, value: Any, on_cpu: bool, top: bool = True) -> Any:
+        if isinstance(value, Model) and value.is_remote:
+            entry = {"model": value.name, "server": value.api.url}
+            entry |= {"key_variable": value.api.key_source} if value.api.key_source else {}
+            if entry not in self.pins:
+                self.pins.append(entry)
+            return value
         if isinstance(value, Model):
             if (value, on_cpu) not in self._models:
                 dtype = hardware.fast_dtype([] if on_cpu else self._gpus) if value.dtype == "auto" else value.dtype
@@ -135,7 +141,7 @@ def _identity(value: Any, inputs: dict[int, str]) -> Any:
         return {INPUT: inputs[id(value)]}
     if isinstance(value, Spec):
         fields = {name: _identity(getattr(value, name), inputs) for name in _keyed(type(value))}
-        if isinstance(value, Model):  # a folder's revision is the digest of what it holds
+        if isinstance(value, Model) and not value.is_remote:  # a folder's revision is the digest of what it holds
             fields |= {name: "folder" for name in ("name", "adapter") if is_folder(fields[name] or "")}
         return fields
     if isinstance(value, dict):

@@ -2,9 +2,11 @@
 
 import contextlib
 import logging
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from trustai.errors import InputError
 from trustai.planning.planner import Plan
 from trustai.run.display import Display
 from trustai.run.environment import describe_environment
@@ -18,6 +20,7 @@ log = logging.getLogger(__name__)
 @contextlib.contextmanager
 def launching(plan: Plan, display: Display) -> Iterator[Launch]:
     """Records a launch, and for its duration holds its lease and writes its log."""
+    _require_keys(plan)
     plan.store.create()
     launch = plan.store.run(plan.manifest.id).begin(plan.manifest, describe_environment(plan.gpus))
     try:
@@ -45,6 +48,13 @@ def execute(plan: Plan, launch: Launch, display: Display) -> dict[str, str]:
                 display.say(f"{', '.join(job.models)} on {f'{job.gpus} GPUs' if job.gpus else 'the CPU'}")
             worker.run(job, launch.cancelled)
     return worker.failures
+
+
+def _require_keys(plan: Plan) -> None:
+    """A judge's missing key should not come to light only after hours of generation."""
+    for pin in plan.manifest.pins if plan.jobs else ():
+        if (variable := pin.get("key_variable")) and not os.environ.get(variable):
+            raise InputError(f"Set {variable} to the key for {pin['server']}.")
 
 
 class _LaunchLog(logging.FileHandler):

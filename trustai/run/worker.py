@@ -5,6 +5,7 @@ import contextlib
 import logging
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from graphlib import TopologicalSorter
@@ -56,6 +57,8 @@ class Worker:
         self._stages = restore_stages(manifest.stages)
         self._keys = {id(stage): key for key, stage in self._stages.items()}
         self._models: dict[str, LanguageModel] = {}
+        self._usage: dict[tuple[str, str], Counter[str]] = {}
+        """What each server has been asked for, over all jobs, since its cap is for the launch."""
         self._placements: list[tuple[str, ...]] = []
         self._stopping = threading.Event()
 
@@ -72,7 +75,13 @@ class Worker:
                 asyncio.run_coroutine_threadsafe(self._wind_down(), self._loop).result()
 
     def model(self, spec: Model) -> LanguageModel:
-        return self._models.setdefault(model_key(spec), LanguageModel(Replicas(spec, self._placements)))
+        key = model_key(spec)
+        if spec.is_remote:
+            from trustai.models.server import Server
+
+            usage = self._usage.setdefault((spec.api.url, spec.name), Counter())
+            return self._models.setdefault(key, LanguageModel(Server(spec, usage)))
+        return self._models.setdefault(key, LanguageModel(Replicas(spec, self._placements)))
 
     def read(self, stage: Stage, table: str) -> pl.DataFrame:
         key = self._keys[id(stage)]

@@ -1,17 +1,18 @@
 """Which model answers, and how it is run."""
 
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
+from trustai.spec.api import Api
 from trustai.spec.block import NOT_IN_KEY, Spec
 from trustai.spec.paths import absolute
 from trustai.spec.resources import Size
 
 
-def _hub_name_or_folder(name: Any) -> Any:
-    if not isinstance(name, str) or not name:
+def _hub_name_or_folder(name: Any, info: ValidationInfo) -> Any:
+    if not isinstance(name, str) or not name or info.data.get("backend") == "openai":
         return name
     folder = absolute(name)
     return str(folder.resolve()) if name.startswith((".", "/", "~")) or folder.is_dir() else str(name)
@@ -52,15 +53,17 @@ class Batching(Spec):
 
 
 class Model(Spec):
-    """A text or image-text model that transformers loads."""
+    """A text or image-text model that transformers loads, or that a server offers."""
 
     sees_images: ClassVar[bool] = False
 
-    name: Checkpoint = Field(description="A name on the Hugging Face hub, or a folder.")
+    backend: Literal["transformers", "openai"] = Field(
+        "transformers", description="What runs the model: this process, or the server in `api`."
+    )
+    name: Checkpoint = Field(description="A name on the Hugging Face hub, a folder, or a server's name for the model.")
     revision: str | None = Field(
         None, description="A branch, tag or commit on the hub. Default: main, as it is in the local cache if there."
     )
-    backend: Literal["transformers"] = Field("transformers", description="What runs the model.")
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = Field(
         "auto", description="The type of the weights. `auto` is bfloat16 on hardware that is fast at it, else float32."
     )
@@ -69,9 +72,22 @@ class Model(Spec):
     trust_remote_code: bool = Field(False, description="Run Python code that comes with the model.")
     image: ImageBudget = Field(default_factory=ImageBudget, description="How much of an image the model sees.")
     batching: Annotated[Batching, NOT_IN_KEY] = Field(default_factory=Batching, description="Limits of the engine.")
+    api: Api = Field(default_factory=Api, description="The server, for `backend: openai`.")
+
+    @property
+    def is_remote(self) -> bool:
+        return self.backend == "openai"
+
+    @model_validator(mode="after")
+    def _check_backend(self) -> Self:
+        if self.is_remote and (self.adapter or self.revision or self.dtype != "auto"):
+            raise ValueError("The server decides dtype, revision and adapter; with backend openai, leave them out")
+        if not self.is_remote and self.api != Api():
+            raise ValueError("`api` is for backend openai")
+        return self
 
 
 class VisionModel(Model):
-    """An image-text model that transformers loads."""
+    """An image-text model that transformers loads, or that a server offers."""
 
     sees_images: ClassVar[bool] = True

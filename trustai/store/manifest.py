@@ -24,7 +24,7 @@ class StageEntry:
     """Its fields as JSON, with each input stage as {"<stage>": key}."""
     inputs: list[str]
     models: dict[str, str]
-    """The name of each model that it uses, by the digest of the model's identity."""
+    """The name of each model that it loads, by the digest of the model's identity."""
     gpus: int | None
     """For one copy of its model."""
     error_budget: float
@@ -54,7 +54,7 @@ class Manifest:
     stages: dict[str, StageEntry]
     """By key, each after its inputs."""
     pins: list[dict[str, Any]]
-    """The revision and dtype of each model, and the digest of each table."""
+    """The revision and dtype, or the server, of each model; and the digest of each table."""
 
     @property
     def size(self) -> str:

@@ -129,6 +129,15 @@ class SelfReVision(Method):
         return assign(self.model_dump() | {"judge": None}, self.judge.against)
 
     @model_validator(mode="after")
+    def _check_bans(self) -> Self:
+        writers = [self.model, getattr(self.solver, "model", None) or self.model]
+        bans = {"decoding.no_repeat_ngram": self.decoding.no_repeat_ngram}
+        bans["solver.no_copy_ngram"] = getattr(self.solver, "no_copy_ngram", None)
+        if any(model.is_remote for model in writers) and (key := next(filter(bans.get, bans), None)):
+            raise PydanticCustomError("elsewhere", "A server cannot ban n-grams; set it to null", {"key": key})
+        return self
+
+    @model_validator(mode="after")
     def _check_opponent(self) -> Self:
         against = self.judge.against if self.judge else "draft"
         if isinstance(against, dict) and (

@@ -1,0 +1,85 @@
+"""Requests as chat messages, and answers from replies, for servers that take no forced start and no constraint."""
+
+import base64
+import io
+import math
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from trustai.data.images import read_image
+from trustai.errors import RowError
+from trustai.models.requests import Choice, Choose, Generate, Request
+
+REASONING = re.compile(r"\A.*</think>|<think>.*", re.DOTALL)
+ITEM = re.compile(r"[#*\s]*(?:step )?(\d+)[.):](?!\d)\**\s*(.*)", re.IGNORECASE)
+DECORATION = " \t\n*_`\"'.,:;!()[]"
+
+Position = tuple[str, Sequence[tuple[str, float]]]
+"""A token of a reply, and the likeliest tokens in its place with their log-probabilities."""
+
+
+def messages(request: Request, longest_side: int) -> list[dict[str, Any]]:
+    """What the engine would force is asked for in words."""
+    prompt, text = request.prompt, request.prompt.text
+    if isinstance(request, Choose):
+        text += f"\n\nReply with exactly one of these, and nothing else: {', '.join(map(str.strip, request.options))}"
+    elif prompt.start:
+        text += f"\n\nBegin your reply with these words, and carry on from them:\n{prompt.start}"
+    images = [{"type": "image_url", "image_url": {"url": _data_url(path, longest_side)}} for path in prompt.images]
+    user = {"role": "user", "content": [*images, {"type": "text", "text": text}] if images else text}
+    return [{"role": "system", "content": prompt.system}, user] if prompt.system else [user]
+
+
+def read_text(request: Generate, content: str) -> str:
+    """A reply without its reasoning, and as a plain numbered list if the form asks for one."""
+    form, stop = request.form, request.decoding.stop + request.form.stop
+    text = REASONING.sub("", content)
+    text = text[: min((text.index(end) for end in stop if end in text), default=len(text))].strip()
+    if not form.items:
+        return text
+    if next((item[1] for line in text.split("\n") if (item := ITEM.fullmatch(line))), None) == "2":
+        text = f"{request.prompt.start.splitlines()[-1]} {text}"  # it carried on from the start without repeating it
+    items: list[str] = []
+    for line in filter(str.strip, text.replace("**", "").split("\n")):
+        if not line[0].isspace() and (item := ITEM.fullmatch(line)) and int(item[1]) == len(items) + 1:
+            items.append(item[2].strip())
+        elif items and (line[0] in " \t-*•" or not items[-1] or items[-1].endswith(":")):  # a sub-step
+            items[-1] = f"{items[-1]} {line.strip().lstrip('-*• ')}".strip()
+    if not items:
+        raise RowError(f"the reply has no numbered list: {content[:200]!r}")
+    return "\n".join(f"{number}. {item}" for number, item in enumerate(items[: form.items[1]], 1))
+
+
+def read_choice(
+    request: Choose, content: str, truncated: bool, positions: Sequence[Position], prompt_tokens: int
+) -> Choice:
+    """A reply counts only if it is one option, alone on its first line. Nothing is taken from reasoning or prose."""
+    options = [_bare(option) for option in request.options]
+    text = REASONING.sub("", content).strip(DECORATION).removeprefix(request.prompt.start).strip(DECORATION)
+    first, finished, _ = text.partition("\n")
+    answer = _bare(first).removeprefix("plan ")
+    if answer not in options or (truncated and not finished):
+        shown = f"{content[:200]}{' [cut off]' * truncated}"
+        return Choice((1 / len(options),) * len(options), 0.0, shown, prompt_tokens)
+    chances = [float(option == answer) for option in options]
+    # With reasoning before it, the answer's token cannot be told from the same word in the reasoning.
+    if "</think>" not in content and (found := next((top for token, top in positions if _bare(token) == answer), None)):
+        chances = [sum(math.exp(logprob) for token, logprob in found if _bare(token) == option) for option in options]
+    if not (mass := sum(chances)):
+        chances, mass = [float(option == answer) for option in options], 1.0
+    return Choice(tuple(chance / mass for chance in chances), min(mass, 1.0), f" {first}", prompt_tokens)
+
+
+def _bare(text: str) -> str:
+    return text.strip(DECORATION).casefold()
+
+
+@lru_cache(maxsize=256)
+def _data_url(path: Path, longest_side: int) -> str:
+    """Encoded anew, so that no tag of the photograph, such as where it was taken, is sent."""
+    (image := read_image(path, longest_side)).info.clear()
+    image.save(buffer := io.BytesIO(), "JPEG", quality=92)
+    return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
