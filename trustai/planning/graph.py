@@ -13,6 +13,7 @@ from trustai.models import hardware
 from trustai.models.checkpoints import pin
 from trustai.recipe.points import Recipe
 from trustai.spec import NOT_IN_KEY, Model, Spec
+from trustai.spec.block import SCALARS
 from trustai.spec.model import is_folder
 from trustai.stages import LoadTable, Method, Stage
 from trustai.store.manifest import Manifest, PointEntry, StageEntry
@@ -99,6 +100,8 @@ class _Graph:
         return key
 
     def _with_pinned_models(self, value: Any, on_cpu: bool, top: bool = True) -> Any:
+        if type(value) in SCALARS:
+            return value
         if isinstance(value, Model) and value.is_remote:
             entry = {"model": value.name, "server": value.api.url}
             entry |= {"key_variable": value.api.key_source} if value.api.key_source else {}
@@ -124,6 +127,8 @@ def _own_models(stage: Stage) -> list[Model]:
 
 def _settings(value: Any, inputs: dict[int, str]) -> Any:
     """As JSON. It walks the values themselves, because Pydantic would dump a subclass as its declared type."""
+    if type(value) in SCALARS:
+        return value
     if id(value) in inputs:
         return {INPUT: inputs[id(value)]}
     if isinstance(value, Spec | dict):
@@ -137,6 +142,8 @@ def _settings(value: Any, inputs: dict[int, str]) -> Any:
 
 def _identity(value: Any, inputs: dict[int, str]) -> Any:
     """The settings that can change a result, with contents in place of paths."""
+    if type(value) in SCALARS:
+        return value
     if id(value) in inputs:
         return {INPUT: inputs[id(value)]}
     if isinstance(value, Spec):

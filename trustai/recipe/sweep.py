@@ -46,8 +46,7 @@ class Range(Spec):
             return generator.randint(*self.integer)
         low, high = self.uniform or self.log_uniform or (0, 0)
         share = generator.random()
-        value = low + share * (high - low) if self.uniform else low * (high / low) ** share
-        return min(high, max(low, float(f"{value:.6g}")))
+        return min(high, low + share * (high - low) if self.uniform else low * (high / low) ** share)
 
 
 class Random(Spec):

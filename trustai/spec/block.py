@@ -10,6 +10,8 @@ from pydantic_core import CoreSchema, PydanticCustomError, core_schema
 
 S = TypeVar("S", bound="Spec")
 
+SCALARS = frozenset({str, int, float, bool, type(None)})
+
 NOT_IN_KEY = "not in key"
 """Annotates a setting that cannot change a result, and so stays out of stage keys."""
 
@@ -42,7 +44,9 @@ class Spec(BaseModel):
 
     def find(self, kind: type[S] | tuple[type[S], ...]) -> Iterator[tuple[tuple[str | int, ...], S]]:
         """The outermost blocks of a type inside this one, each with its location."""
-        for name, value in self:
+        for name, value in vars(self).items():
+            if type(value) in SCALARS:  # most are, and `isinstance` on a Pydantic class is slow
+                continue
             items = enumerate(value) if isinstance(value, list) else [(None, value)]
             for index, item in items:
                 here = (name,) if index is None else (name, index)

@@ -8,9 +8,10 @@ from typing import Any
 def label(values: dict[str, Any]) -> str:
     """Swept values in a few words: text stands alone, and a number gets the end of its key."""
     ends = [key.rpartition(".")[2] for key in values]
+    short = [float(f"{value:.6g}") if isinstance(value, float) else value for value in values.values()]
     words = [
         value if isinstance(value, str) else f"{end if ends.count(end) == 1 else key}={json.dumps(value)}"
-        for (key, value), end in zip(values.items(), ends, strict=True)
+        for key, value, end in zip(values, short, ends, strict=True)
     ]
     return ", ".join(words) or "all"
 

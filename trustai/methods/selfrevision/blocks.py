@@ -1,5 +1,6 @@
 """The blocks of a SelfReVision recipe."""
 
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, get_args
 
@@ -119,7 +120,12 @@ class Prompts(Spec):
     )
 
     def text(self, name: str) -> str:
-        return read_template(getattr(self, name) or PROMPTS / self.style / f"{name}.txt")
+        return read_template(path) if (path := getattr(self, name)) else _shipped(self.style, name)
+
+
+@cache
+def _shipped(style: str, name: str) -> str:
+    return read_template(PROMPTS / style / f"{name}.txt")
 
 
 class Wording(Spec):
