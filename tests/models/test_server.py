@@ -16,7 +16,7 @@ from tests.support.chat_server import ChatServer, refusal, reply
 from trustai.errors import RowError, WorkError
 from trustai.models import chat
 from trustai.models.requests import Choose, Form, Generate, Prompt
-from trustai.models.server import Server
+from trustai.models.server import Served, Server
 from trustai.spec import Decoding, Model
 
 KEY = "sk-not-a-real-key"
@@ -38,7 +38,7 @@ def ask(server, requests, usage=None, **api):
 
     async def main():
         spec = Model(name="big", backend="openai", api={"url": server.url, "retries": 0} | api)
-        backend = Server(spec, Counter() if usage is None else usage)
+        backend = Served(Server(spec, Counter() if usage is None else usage), spec)
         answers = await asyncio.gather(*map(backend.submit, requests), return_exceptions=True)
         await backend.close()
         return answers
@@ -60,6 +60,7 @@ def test_a_reply_with_its_usage_and_an_image_without_its_tags(server, tmp_path):
 
 def test_openais_key_and_account_go_to_no_other_server_unless_named(server, monkeypatch):
     monkeypatch.setenv("OPENAI_ORG_ID", "org-secret")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Api-Key: org-secret\nAuthorization: org-secret")
     ask(server, [WRITE])
     ask(server, [WRITE], key_variable="OPENAI_API_KEY")
     assert [(KEY in headers, "org-secret" in headers) for headers in server.headers] == [(False, False), (True, False)]
@@ -92,6 +93,8 @@ def test_a_rate_limit_is_waited_out_and_a_server_error_retried(server):
         (lambda body: reply(None, "content_filter"), "content_filter"),
         (lambda body: reply("I would rather not."), "no numbered list"),
         (lambda body: (200, {"choices": []}, {}), "holds no reply"),
+        (lambda body: (200, {"choices": [{"index": 0}]}, {}), "holds no reply"),
+        (lambda body: reply([{"text": "1. Go."}]), "holds no reply"),
         (lambda body: (200, "<html>Sign in</html>", {}), "holds no reply"),
     ],
 )
@@ -157,8 +160,45 @@ def test_a_chatty_list_becomes_a_plain_one():
     content = (
         "<think>1. no</think>Sure!\n\n**1) Fetch:**\n   - the cup\n   1. carefully\n### Step 2: Add 1.5 l\n\nEnjoy!"
     )
-    assert chat.read_text(WRITE, content) == "1. Fetch: the cup 1. carefully\n2. Add 1.5 l"
+    assert chat.read_text(WRITE, content) == "1. Fetch: the cup 1. carefully\n2. Add 1.5 l\n"
     assert chat.read_text(WRITE, " Go.\n2. Stop.") == "1. Go.\n2. Stop."
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "1. **Go**\nthere.\n2. **Stop**\nhere.",
+        "1. **Go**\n\nthere.\n\n2. **Stop**\n\nhere.",
+        "Problems:\n1. Vague.\n2. Short.\n3. Odd.\nRevised plan:\n1. Go there.\n2. Stop here.",
+        "1. Go there.\n1. Stop here.",
+        "1. Go there.\n4. Stop here.",
+        "1. Go there.\n2. Stop here.\n\n---\n\n**Note:** take care.\n- hot",
+        "Plan: 1. Go there.\n2. Stop here.",
+        "Plan:\n  1. Go there.\n  2. Stop here.",
+    ],
+)
+def test_however_a_list_is_written_no_step_is_lost_or_made_up(content):
+    assert chat.read_text(WRITE, content).strip() == "1. Go there.\n2. Stop here."
+
+
+def test_a_parameter_is_dropped_only_if_that_helps(server):
+    answers = iter([refusal(400, "bad seed image"), refusal(400, "bad image"), refusal(400, "max_tokens is unknown")])
+    server.answer = lambda body: next(answers, reply("1. Go."))
+    assert [isinstance(answer, RowError) for answer in ask(server, [WRITE] * 3, concurrency=1)] == [True, False, False]
+    assert ("seed" in server.bodies[-1], "max_tokens" in server.bodies[-1]) == (True, False)
+
+
+def test_all_uses_of_a_served_model_share_its_limits(server, recipe):
+    server.answer = lambda body: time.sleep(0.05) or reply("Sure!\n1. Go.", usage=(1500, 5))
+    api = f"{{url: '{server.url}', concurrency: 4, max_total_tokens: 9000}}"
+    sweep = "solver: {kind: baseline}\nsweep: {grid: {model.image.longest_side: [64, 96, 128]}}"
+    path = recipe(f"model: {{backend: openai, name: big, api: {api}}}\n{sweep}")
+    with pytest.raises(trustai.RunFailedError, match="max_total_tokens"):
+        trustai.launch(path)
+    assert (len(server.bodies) <= 5, server.most_active <= 4) == (True, True)
+    with pytest.raises(trustai.InputError, match="share one key and one set of limits"):
+        trustai.validate(path, ["judge.model=${model}", "sweep.grid.model.api.timeout=[1, 2]"])
+    assert trustai.launch(path, ["model.api.max_total_tokens=null"]).table("calls")["reply"][0] == "Sure!\n1. Go."
 
 
 def test_a_server_judges_a_local_models_plans(server, recipe, script, root):

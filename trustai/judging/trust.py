@@ -52,9 +52,10 @@ def notices(metrics: pl.DataFrame) -> pl.DataFrame:
     checks = {row["metric"]: row for row in metrics.filter(pl.col("n") > 0).iter_rows(named=True)}
     found = []
     if not (control := checks.get("control_accuracy")):
-        found.append(
-            (JUDGED, "The judge is unchecked: no planted pair could be judged. That takes two different requests.")
-        )
+        cause = "planted pairs take two different requests"
+        if len(metrics.filter(metric="control_accuracy")):
+            cause = "none of its verdicts on planted pairs could be read; the table `controls` has the causes"
+        found.append((JUDGED, f"The judge is unchecked: {cause}."))
     elif control["low"] <= 0.5:
         message = (
             "The judge is no better than chance on this evidence: it picked the right one in "

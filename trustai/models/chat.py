@@ -37,20 +37,43 @@ def read_text(request: Generate, content: str) -> str:
     """A reply without its reasoning, and as a plain numbered list if the form asks for one."""
     form, stop = request.form, request.decoding.stop + request.form.stop
     text = REASONING.sub("", content)
-    text = text[: min((text.index(end) for end in stop if end in text), default=len(text))].strip()
+    text = text[: min((text.index(end) for end in stop if end in text), default=len(text))]
     if not form.items:
-        return text
+        return text.strip()
+    text = re.sub(r"(?m)^([^\d\n]*:) +(?=1\. )", r"\1\n", text.replace("**", ""))
     if next((item[1] for line in text.split("\n") if (item := ITEM.fullmatch(line))), None) == "2":
         text = f"{request.prompt.start.splitlines()[-1]} {text}"  # it carried on from the start without repeating it
-    items: list[str] = []
-    for line in filter(str.strip, text.replace("**", "").split("\n")):
-        if not line[0].isspace() and (item := ITEM.fullmatch(line)) and int(item[1]) == len(items) + 1:
-            items.append(item[2].strip())
-        elif items and (line[0] in " \t-*•" or not items[-1] or items[-1].endswith(":")):  # a sub-step
-            items[-1] = f"{items[-1]} {line.strip().lstrip('-*• ')}".strip()
+    items, ended = _last_list(text)
     if not items:
         raise RowError(f"the reply has no numbered list: {content[:200]!r}")
-    return "\n".join(f"{number}. {item}" for number, item in enumerate(items[: form.items[1]], 1))
+    lines = [f"{number}. {item}" for number, item in enumerate(items[: form.items[1]], 1)]
+    # A closing newline tells that the last item is whole, even if the reply was cut off.
+    return "\n".join(lines) + "\n" * (ended or len(items) > len(lines))
+
+
+def _last_list(text: str) -> tuple[list[str], bool]:
+    """The items of the last numbered list, each with the lines under it, and whether other text follows the list."""
+    items: list[str] = []
+    between: list[str] = []  # paragraphs that belong to the last item only if another item follows
+    indent, after_blank, has_paragraphs = 0, False, False
+    for line in text.split("\n"):
+        depth, words = len(line) - len(line.lstrip()), line.strip().lstrip("-*• ")
+        if (item := ITEM.fullmatch(line)) and (not items or between or depth <= indent):
+            if not items or (between and item[1] == "1"):
+                items, indent, has_paragraphs = [], depth, False
+            elif between:
+                items[-1], has_paragraphs = " ".join([items[-1], *between]), True
+            items, between = [*items, item[2].strip()], []
+        elif items and words:
+            under = not after_blank or depth > indent or line.lstrip()[0] in "-*•" or items[-1][-1:] in ("", ":")
+            if under and not between and not (words.endswith(":") and depth <= indent):
+                items[-1] = f"{items[-1]} {words}".strip()
+            else:
+                between.append(words)
+        after_blank = not words
+    if between and has_paragraphs:
+        items[-1] += f" {between.pop(0)}"
+    return items, bool(between)
 
 
 def read_choice(

@@ -17,8 +17,9 @@ ROW_SEED: ContextVar[str] = ContextVar("row_seed", default="")
 
 
 class Backend(Protocol):
-    capacity: int
-    """The number of requests that keeps it busy."""
+    @property
+    def capacity(self) -> int:
+        """The number of requests that keeps it busy."""
 
     def submit(self, request: Request) -> "asyncio.Future[Answer]": ...
 

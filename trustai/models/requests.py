@@ -52,6 +52,8 @@ class Completion:
     """Tokens generated, counting the one that ended the reply."""
     prompt_tokens: int
     truncated: bool
+    raw: str | None = None
+    """What a server wrote, where `text` had to be read from it."""
 
 
 @dataclass(frozen=True)

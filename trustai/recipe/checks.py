@@ -1,6 +1,7 @@
 """What a schema cannot tell: whether the tables, files and models that a recipe names are there."""
 
 import logging
+from typing import Any
 
 from trustai.data.tables import Source, read_table
 from trustai.errors import InputError
@@ -14,6 +15,7 @@ log = logging.getLogger(__name__)
 
 def check_inputs(recipe: Recipe) -> None:
     """Raise InputError for the first that is missing or unfit."""
+    accounts: dict[tuple[str, str], dict[str, Any]] = {}
     seen: set[str] = set()
     for point in recipe.points:
         for key, block in point.method.requirements():
@@ -22,6 +24,7 @@ def check_inputs(recipe: Recipe) -> None:
             seen.add(text)
             try:
                 if isinstance(block, Model):
+                    _check_one_account(block, accounts)
                     pin(block)
                 elif isinstance(block, Data):
                     LoadTable.of(block).pinned() if block.sha256 else read_table(Source.of(block))
@@ -29,3 +32,14 @@ def check_inputs(recipe: Recipe) -> None:
                 log.warning("Not checked: %s", error)
             except InputError as error:
                 raise recipe.error(key, str(error), point.changes) from None
+
+
+def _check_one_account(model: Model, accounts: dict[tuple[str, str], dict[str, Any]]) -> None:
+    """A name at an address has one key and one set of limits, so no block's cap can be silently outvoted."""
+    if model.is_remote:
+        own = model.api.model_dump(exclude={"choice_tokens"})
+        for key, value in accounts.setdefault((model.api.url, model.name), own).items():
+            if own[key] != value:
+                raise InputError(
+                    f"{model.name} is also used with api.{key}={value}. Its uses share one key and one set of limits."
+                )

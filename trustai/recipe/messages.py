@@ -40,7 +40,8 @@ def explain(error: ValidationError, settings: Any) -> tuple[KeyPath, str]:
     message = detail["msg"].removeprefix("Value error, ").replace("valid tuple", "list").replace("valid ", "")
     message = message.removeprefix("Input ").replace("should be a integer", "should be an integer")
     whole_block = kind == "value_error" and isinstance(found, dict)
-    return key, f"{message}." if whole_block else f"{message}; found {_shown(found)}."
+    secret = "key_variable" in key or "password" in message  # what was found may be the key itself
+    return key, f"{message}." if whole_block or secret else f"{message}; found {_shown(found)}."
 
 
 def _key(location: KeyPath, settings: Any) -> KeyPath:

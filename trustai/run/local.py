@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -53,8 +54,8 @@ def execute(plan: Plan, launch: Launch, display: Display) -> dict[str, str]:
 def _require_keys(plan: Plan) -> None:
     """A judge's missing key should not come to light only after hours of generation."""
     for pin in plan.manifest.pins if plan.jobs else ():
-        if (variable := pin.get("key_variable")) and not os.environ.get(variable):
-            raise InputError(f"Set {variable} to the key for {pin['server']}.")
+        if (variable := pin.get("key_variable")) and not re.fullmatch(r"\s*[!-~]+\s*", os.environ.get(variable, "")):
+            raise InputError(f"Set {variable} to the key for {pin['server']}, with no spaces or hidden characters.")
 
 
 class _LaunchLog(logging.FileHandler):

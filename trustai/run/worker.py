@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from graphlib import TopologicalSorter
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import polars as pl
 
@@ -26,6 +26,9 @@ from trustai.stages.context import Context
 from trustai.store.manifest import Manifest
 from trustai.store.stage_folder import Result, StageFolder
 from trustai.store.store import Store
+
+if TYPE_CHECKING:
+    from trustai.models.server import Server
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +60,7 @@ class Worker:
         self._stages = restore_stages(manifest.stages)
         self._keys = {id(stage): key for key, stage in self._stages.items()}
         self._models: dict[str, LanguageModel] = {}
+        self._servers: dict[tuple[str, str], Server] = {}
         self._usage: dict[tuple[str, str], Counter[str]] = {}
         """What each server has been asked for, over all jobs, since its cap is for the launch."""
         self._placements: list[tuple[str, ...]] = []
@@ -77,10 +81,11 @@ class Worker:
     def model(self, spec: Model) -> LanguageModel:
         key = model_key(spec)
         if spec.is_remote:
-            from trustai.models.server import Server
+            from trustai.models.server import Served, Server
 
-            usage = self._usage.setdefault((spec.api.url, spec.name), Counter())
-            return self._models.setdefault(key, LanguageModel(Server(spec, usage)))
+            address = spec.api.url, spec.name
+            server = self._servers.setdefault(address, Server(spec, self._usage.setdefault(address, Counter())))
+            return self._models.setdefault(key, LanguageModel(Served(server, spec)))
         return self._models.setdefault(key, LanguageModel(Replicas(spec, self._placements)))
 
     def read(self, stage: Stage, table: str) -> pl.DataFrame:
@@ -127,6 +132,7 @@ class Worker:
         for task in running:
             task.cancel()
         await asyncio.gather(*running, return_exceptions=True)
+        self._servers.clear()
         while self._models:
             await self._models.popitem()[1].backend.close()
 

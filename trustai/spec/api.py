@@ -12,11 +12,11 @@ OPENAI = "https://api.openai.com/v1"
 
 def _address(url: str) -> str:
     parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname:
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError("Input should be an address such as http://localhost:8000/v1")
     if parts.username or parts.password or parts.query:
         raise ValueError("Input should have no user, password or query, because it is stored; use key_variable")
-    return url.rstrip("/")
+    return url.rstrip("/").removesuffix("/chat/completions")
 
 
 class Api(Spec):
@@ -31,7 +31,7 @@ class Api(Spec):
     choice_tokens: int = Field(16, ge=1, description="The token limit of a verdict. Raise it for a model that reasons.")
     concurrency: Annotated[int, NOT_IN_KEY] = Field(16, ge=1, le=1000, description="Requests in flight at once.")
     requests_per_minute: Annotated[float | None, NOT_IN_KEY] = Field(None, gt=0, description="Spaces requests evenly.")
-    timeout: Annotated[float, NOT_IN_KEY] = Field(300, gt=0, description="Seconds that one attempt may take.")
+    timeout: Annotated[float, NOT_IN_KEY] = Field(300, gt=0, description="Seconds that the server may stay silent.")
     retries: Annotated[int, NOT_IN_KEY] = Field(
         6, ge=0, le=100, description="Further attempts after a timeout, a rate limit or a server's error."
     )

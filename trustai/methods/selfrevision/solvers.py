@@ -86,7 +86,16 @@ class Writer:
         reply = await self.model.generate(prompt, self.decoding, form, sample)
         if not (text := lists.tidy(reply.text, reply.truncated)):
             raise RowError(f"the {role} call gave no step: {reply.text!r}")
-        call = Call(role, self.round, prompt.text, reply.text, text, reply.tokens, reply.prompt_tokens, reply.truncated)
+        call = Call(
+            role,
+            self.round,
+            prompt.text,
+            reply.raw or reply.text,
+            text,
+            reply.tokens,
+            reply.prompt_tokens,
+            reply.truncated,
+        )
         if role == "revise":
             call = replace(
                 call, copy=lists.is_copy(text, values["plan"]), similarity=lists.similarity(text, values["plan"])
