@@ -42,6 +42,7 @@ def test_the_report_shows_the_table_the_charts_and_each_task(recipe, script, bro
         assert page.locator(".metrics").first.locator("thead th").all_inner_texts() == ["Metric", "CRV", "R"]
         assert "1.00 0.68 to 1.00" in page.locator(".metrics tr", has_text="win_rate overall").first.inner_text()
         assert page.locator(".chart").first.locator(".mark-symbol path").count() == 2 * 5
+        assert {"0.25", "0.75"} <= set(page.locator(".chart").first.locator("text").all_text_contents())
         assert page.locator("#tests tbody tr").count() > 0
         assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [400] * 8
         texts = page.locator("article").first.locator(".text")

@@ -150,6 +150,7 @@ def _identity(value: Any, inputs: dict[int, str]) -> Any:
         fields = {name: _identity(getattr(value, name), inputs) for name in _keyed(type(value))}
         if isinstance(value, Model) and not value.is_remote:  # a folder's revision is the digest of what it holds
             fields |= {name: "folder" for name in ("name", "adapter") if is_folder(fields[name] or "")}
+            del fields["api"]
         return fields
     if isinstance(value, dict):
         return {name: _identity(item, inputs) for name, item in value.items()}
