@@ -10,6 +10,7 @@ if TYPE_CHECKING:
         Run,
         RunFailedError,
         cancel,
+        doctor,
         export,
         init,
         launch,
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
         report,
         resume,
         schema,
+        scripts,
         status,
         sync,
         validate,
@@ -25,7 +27,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "InputError", "Run", "RunFailedError", "TrustaiError", "WorkError",
-    "cancel", "export", "init", "launch", "logs", "plan", "report", "resume", "schema", "status", "sync", "validate",
+    "cancel", "doctor", "export", "init", "launch", "logs", "plan", "report", "resume", "schema", "scripts", "status",
+    "sync", "validate",
 ]  # fmt: skip
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

@@ -1,13 +1,15 @@
 """The operations of the command line, for Python. Each imports only what it needs."""
 
-import logging
+import contextlib
+import gc
+import sys
 import time
-from collections.abc import Iterable, Mapping
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from trustai.errors import WorkError
+from trustai.errors import InputError, WorkError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -15,17 +17,19 @@ if TYPE_CHECKING:
     from trustai.planning.planner import Plan
     from trustai.recipe.points import Recipe
     from trustai.reporting.results import Results
+    from trustai.run.checks import Check
     from trustai.run.status import Status
+    from trustai.spec.profile import Profile
     from trustai.store.store import Store
-
-log = logging.getLogger(__name__)
 
 Overrides = Iterable[str] | Mapping[str, Any]
 """`["solver.steps=CR"]`, or `{"solver.steps": "CR"}`."""
 Root = str | Path | None
 """The store's folder. Default: $TRUSTAI_ROOT, or ./runs."""
+Cluster = str | Path | None
+"""The path of a cluster's profile. Default: this machine."""
 
-CANCEL_WAIT = 30.0
+CANCEL_WAIT = 60.0
 
 
 class Run:
@@ -35,6 +39,9 @@ class Run:
         self.store: Store = run.store if isinstance(run, Run) else _store(root)
         self.folder = self.store.find_run(run.id if isinstance(run, Run) else run)
         self.id: str = self.folder.id
+        self._results: Results | None = None
+        self.queued = False
+        """Whether `launch` returned it with its jobs still to run."""
 
     def __repr__(self) -> str:
         return f"Run({self.id!r})"
@@ -58,12 +65,14 @@ class Run:
         """Paired differences between settings, with tests."""
         return self.table("comparisons")
 
-    @cached_property
+    @property
     def results(self) -> "Results":
-        """What was finished when it was first asked for."""
+        """What was finished when it was first asked for; or, for a run that was queued, what is finished now."""
         from trustai.reporting.results import Results
 
-        return Results([self.folder], self.store)
+        if self._results is None or self.queued:
+            self._results = Results([self.folder], self.store)
+        return self._results
 
 
 class RunFailedError(WorkError):
@@ -83,53 +92,92 @@ def validate(recipe: str | Path, overrides: Overrides = ()) -> "Recipe":
     return loaded
 
 
-def plan(recipe: str | Path, overrides: Overrides = (), *, root: Root = None) -> "Plan":
+def plan(recipe: str | Path, overrides: Overrides = (), *, cluster: Cluster = None, root: Root = None) -> "Plan":
     """The points, stages and jobs that a launch would run. Runs nothing and writes nothing."""
-    from trustai.models.hardware import gpus
-    from trustai.planning.graph import build_manifest
     from trustai.planning.planner import Plan
 
-    return Plan.of(build_manifest(validate(recipe, overrides), present := gpus()), _store(root), present)
+    profile = _profile(cluster)
+    with _no_collection():
+        return Plan.of(validate(recipe, overrides), _store(root), profile)
 
 
-def launch(recipe: str | Path, overrides: Overrides = (), *, root: Root = None, progress: bool = True) -> Run:
-    """Compute what the store lacks, then write the report and update W&B. Raises RunFailedError if a stage fails."""
-    return _carry_out(plan(recipe, overrides, root=root), progress)
+def scripts(planned: "Plan") -> list[str]:
+    """The sbatch scripts of a plan for a cluster."""
+    from trustai.cluster.submit import Submitter
+
+    if not planned.profile:
+        raise InputError("Scripts are for a cluster. Name its profile with --cluster.")
+    return Submitter(planned, planned.profile).scripts()
 
 
-def resume(run: str | Run | None = None, *, root: Root = None, progress: bool = True) -> Run:
-    """Finish a run as it was planned, whatever has become of its recipe. Failed rows are retried."""
-    from trustai.models.hardware import gpus
+def launch(
+    recipe: str | Path,
+    overrides: Overrides = (),
+    *,
+    cluster: Cluster = None,
+    wait: bool = False,
+    root: Root = None,
+    progress: bool = True,
+) -> Run:
+    """Compute what the store lacks, then write the report and update W&B. Raises RunFailedError if a stage fails.
+
+    With a `cluster`, it returns once the jobs are submitted, unless it is to `wait`.
+    """
+    return _carry_out(plan(recipe, overrides, cluster=cluster, root=root), wait, progress)
+
+
+def resume(
+    run: str | Run | None = None,
+    *,
+    cluster: Cluster = None,
+    wait: bool = False,
+    root: Root = None,
+    progress: bool = True,
+) -> Run:
+    """Finish a run as it was planned, whatever has become of its recipe. Failed rows are retried.
+
+    It runs where it was last launched, unless a `cluster` is given.
+    """
+    from trustai.cluster.records import Submission
     from trustai.planning.planner import Plan
+    from trustai.spec.profile import Profile
 
-    found = Run(run, root=root)
-    return _carry_out(Plan.of(found.folder.manifest, found.store, gpus()), progress)
+    found, profile = Run(run, root=root), _profile(cluster)
+    if not profile and (last := Submission(found.folder.launches()[-1]).facts):
+        profile = Profile.model_validate(last["profile"])
+    return _carry_out(Plan.of(found.folder.manifest, found.store, profile), wait, progress)
 
 
 def status(run: str | Run | None = None, *, root: Root = None) -> "Status":
+    from trustai.cluster.states import task_states
     from trustai.run.status import Status
 
     found = Run(run, root=root)
-    return Status.of(found.folder, found.store)
+    with _no_collection():
+        return Status.of(found.folder, found.store, task_states(found.folder))
 
 
 def logs(run: str | Run | None = None, *, root: Root = None) -> str:
-    """The logs of all of a run's launches, oldest first."""
-    paths = [launch.log for launch in Run(run, root=root).folder.launches()]
-    return "".join(path.read_text(encoding="utf-8", errors="replace") for path in paths if path.exists())
+    """The logs of all of a run's launches and tasks, oldest first."""
+    paths = [path for launch in Run(run, root=root).folder.launches() for path in launch.logs()]
+    return "".join(
+        f"==> {path}\n" * (path.suffix == ".log") + path.read_text(encoding="utf-8", errors="replace") for path in paths
+    )
 
 
 def cancel(run: str | Run | None = None, *, root: Root = None) -> bool:
-    """Stop a run's launches, on whichever machine, and wait for them. Returns whether any was running."""
-    live = [launch for launch in Run(run, root=root).folder.launches() if launch.lease.held()]
-    for launch in live:
+    """Stop a run's launches and jobs, on whichever machine, and wait for them. Returns whether any was running."""
+    from trustai.cluster.follow import cancel_tasks
+
+    folder = Run(run, root=root).folder
+    for launch in (live := [launch for launch in folder.launches() if launch.lease.held()]):
         launch.cancel()
-    deadline = time.monotonic() + CANCEL_WAIT
-    while any(launch.lease.held() for launch in live):
+    deadline, queued = time.monotonic() + CANCEL_WAIT, cancel_tasks(folder)
+    while any(launch.lease.held() for launch in live) or (queued and cancel_tasks(folder)):
         if time.monotonic() > deadline:
             raise WorkError(f"The run was asked to stop, and has not within {CANCEL_WAIT:.0f} s. See `trustai status`.")
-        time.sleep(0.1)
-    return bool(live)
+        time.sleep(1 if queued else 0.1)
+    return bool(live) or queued
 
 
 def report(*runs: str | Run, output: str | Path | None = None, root: Root = None) -> Path:
@@ -182,31 +230,88 @@ def schema(method: str) -> dict[str, Any]:
     return json_schema(method)
 
 
+def doctor(*, cluster: Cluster = None, timeout: float = 600, root: Root = None) -> "Iterator[Check]":
+    """Checks of this machine and of a cluster, each as it is made. The cluster's include a short job on two nodes."""
+    from trustai.cluster.checks import check_cluster
+    from trustai.run.checks import check_machine
+
+    profile, store = _profile(cluster), _store(root)
+    return chain(check_machine(store), check_cluster(profile, store, timeout) if profile else ())
+
+
 def _store(root: Root) -> "Store":
     from trustai.store.store import Store
 
     return Store(root)
 
 
-def _carry_out(plan: "Plan", progress: bool) -> Run:
-    from concurrent.futures import ThreadPoolExecutor
+def _profile(cluster: Cluster) -> "Profile | None":
+    from trustai.recipe.profile import read_profile
 
-    from trustai.reporting import tracking
+    return None if cluster is None else read_profile(cluster)
+
+
+@contextlib.contextmanager
+def _no_collection() -> Iterator[None]:
+    """A large sweep is millions of objects that all stay alive, which the collector would walk again and again."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+def _carry_out(plan: "Plan", wait: bool, progress: bool) -> Run:
+    from trustai.run.preflight import check_surroundings
+
+    check_surroundings(plan)
+    return _submit(plan, plan.profile, wait, progress) if plan.profile and plan.jobs else _run_here(plan, progress)
+
+
+def _run_here(plan: "Plan", progress: bool) -> Run:
     from trustai.run.display import Display
+    from trustai.run.finish import publish
     from trustai.run.local import execute, launching
 
     display = Display(progress)
     with launching(plan, display) as attempt:
         failures = execute(plan, attempt, display)
         run = Run(plan.manifest.id, root=plan.store.root)
-        with ThreadPoolExecutor(1) as background:
-            tracked = background.submit(tracking.sync, run.results)
-            report(run)
-        if error := tracked.exception():  # W&B is only a view, so its failure is never the experiment's
-            log.warning("%s", error)
+        publish(run.results, status(run).problems())
     if failures:
-        causes = dict.fromkeys(f"{plan.manifest.stages[key].title}: {cause}" for key, cause in failures.items())
-        raise RunFailedError(
-            "\n".join([f"{run.id} failed. See `trustai status` and `trustai logs`.", *causes][:11]), run
-        )
+        raise _failure(run, (f"{plan.manifest.stages[key].title}: {cause}" for key, cause in failures.items()))
     return run
+
+
+def _submit(plan: "Plan", profile: "Profile", wait: bool, progress: bool) -> Run:
+    from trustai.cluster.follow import follow
+    from trustai.cluster.submit import Submitter
+    from trustai.run.status import BROKEN
+
+    def say(text: str) -> None:
+        if progress:
+            print(text, file=sys.stderr, flush=True)
+
+    (submitter := Submitter(plan, profile)).advance()
+    say(f"{plan.manifest.id}: {plan.manifest.size}, {len(plan.manifest.stages) - len(plan.done):,} to compute")
+    say(submitter.summary())
+    run = Run(plan.manifest.id, root=plan.store.root)
+    if not wait:
+        if submitter.left_over:
+            raise WorkError("The queue is full. The same command submits the rest later; with --wait, as room comes.")
+        run.queued = True
+        return run
+    outcome = follow(run.folder, run.store, submitter, say)
+    if outcome.failed:
+        causes = [point.error for point in outcome.points if point.error]
+        raise _failure(run, causes or [f"{task.job}: {task.detail}" for task in outcome.jobs if task.state in BROKEN])
+    if outcome.state != "done":
+        raise WorkError(f"The run was {outcome.state}. Finished rows are kept; `trustai resume` goes on from here.")
+    return run
+
+
+def _failure(run: Run, causes: Iterable[str]) -> RunFailedError:
+    lines = [f"{run.id} failed. See `trustai status` and `trustai logs`.", *dict.fromkeys(causes)]
+    return RunFailedError("\n".join(lines[:11]), run)

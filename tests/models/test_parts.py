@@ -1,5 +1,4 @@
 import asyncio
-import os
 import random
 from collections import Counter
 from types import SimpleNamespace
@@ -11,10 +10,11 @@ from hypothesis import strategies as st
 from transformers import TopPLogitsWarper
 
 from trustai.errors import InputError, WorkError
-from trustai.models import hardware, sampling
+from trustai.models import sampling
 from trustai.models.checkpoints import pin
 from trustai.models.constraints import NgramBan, Rule
 from trustai.models.language_model import LanguageModel
+from trustai.models.placement import Placement
 from trustai.models.prefix_tree import PrefixTree
 from trustai.models.replicas import Replicas
 from trustai.models.requests import Prompt
@@ -77,47 +77,15 @@ def test_copies_in_child_processes_give_one_engines_answers(tiny, scenes, caplog
     caplog.set_level("INFO", "trustai")
     spec = pin(Model(name=str(tiny("qwen2_5_vl")), dtype="float32"))
     prompts = [Prompt(text, (image,)) for image in sorted(scenes.glob("*.png"))[:4] for text in ("Yes", "No")]
-    two = Replicas(spec, [(), ()])
-    assert ask(two, prompts) == ask(Replicas(spec, [()]), prompts)
+    two = Replicas(spec, [Placement(copies=2)] * 2)
+    assert ask(two, prompts) == ask(Replicas(spec, [Placement()]), prompts)
     assert sorted(Counter(map(id, two._homes.values())).values()) == [2, 2]
     assert caplog.text.count("computed 2 image prefixes") == 2
 
 
 def test_equal_requests_are_computed_once(script):
-    ask(Replicas(Model(name="x/y"), [()]), [Prompt("Request: a"), Prompt("Request: b"), Prompt("Request: a")])
+    ask(Replicas(Model(name="x/y"), [Placement()]), [Prompt("Request: a"), Prompt("Request: b"), Prompt("Request: a")])
     assert len(script.requests) == 2
-
-
-@pytest.fixture
-def four_gpus(tmp_path, monkeypatch):
-    lines = "".join(f"GPU-{letter}{letter}, NVIDIA A100, 8.0\\n" for letter in "abcd")
-    (tool := tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\nprintf '{lines}'\n")
-    tool.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-
-
-@pytest.mark.parametrize(
-    ("visible", "per_copy", "expected"),
-    [
-        (None, None, [("GPU-aa",), ("GPU-bb",), ("GPU-cc",), ("GPU-dd",)]),
-        (None, 2, [("GPU-aa", "GPU-bb"), ("GPU-cc", "GPU-dd")]),
-        (None, 0, [()]),
-        ("3,1", None, [("3",), ("1",)]),
-        ("GPU-c,-1,0", None, [("GPU-c",)]),
-        ("", None, [()]),
-    ],
-)
-def test_every_visible_gpu_is_used(four_gpus, monkeypatch, visible, per_copy, expected):
-    if visible is not None:
-        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-    assert hardware.placements(hardware.gpus(), per_copy) == expected
-
-
-def test_more_gpus_than_there_are_is_refused(four_gpus):
-    assert hardware.fast_dtype(hardware.gpus()) == "bfloat16"
-    with pytest.raises(InputError, match="is 8, but this machine has 4"):
-        hardware.placements(hardware.gpus(), 8)
 
 
 def test_a_hub_name_is_pinned_to_a_commit_and_checked():

@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 import trustai
-from trustai.planning.graph import restore_stages
+from trustai.planning.graph import Stages
 
 JUDGED = "judge:\n  model: ${model}\n"
 
@@ -49,6 +49,7 @@ def test_a_setting_changes_the_keys_from_the_first_stage_that_uses_it(recipe, tm
         "resources={time: 5, memory: 1G}",
         "tracking.wandb.tags=[a]",
         "model.batching.sequences=3",
+        "model={name: ./model, backend: deepspeed, sharding: zero3, offload: true}",
         "error_budget=0.5",
         "decoding={top_p: 0.92, temperature: 0.5}",
         "solver={revisions: 2, kind: refine}",
@@ -95,8 +96,8 @@ def test_a_judge_loads_once_after_the_models_that_it_judges(recipe, script):
 
 
 def test_stages_come_back_from_the_manifest_as_they_were(recipe):
-    entries = trustai.plan(recipe(JUDGED + "decoding: {stop: [x]}")).manifest.stages
-    refine = next(stage for stage in restore_stages(entries).values() if stage.title() == "refine CRV")
+    manifest = trustai.plan(recipe(JUDGED + "decoding: {stop: [x]}")).manifest
+    refine = Stages(manifest)[next(key for key, entry in manifest.stages.items() if entry.title == "refine CRV")]
     assert refine.decoding.stop == ("x",)
     assert refine.drafts.model.dtype != "auto"
     assert len(refine.drafts.tasks.sha256) == 64

@@ -42,11 +42,14 @@ def test_a_lease_from_another_machine_expires_when_its_heartbeat_stops(tmp_path)
 
 
 def test_parts_keep_their_declared_types_and_ignore_half_written_files(root):
-    parts, schema = Store().stage("abcd").parts(0), pl.Schema({"id": pl.String(), "x": pl.Float64()})
+    parts, schema = (
+        Store().stage("abcd").parts(0, "first"),
+        pl.Schema({"id": pl.String(), "x": pl.Float64(), "error": pl.String()}),
+    )
     parts.append(pl.DataFrame([{"id": "a"}], schema=schema))
     parts.append(pl.DataFrame([{"id": "b", "x": 1.5}], schema=schema))
     (parts.path / ".half.tmp").write_bytes(b"PAR1")
-    assert parts.read(schema).rows() == [("a", None), ("b", 1.5)]
+    assert Store().stage("abcd").parts(0, "second").read_new(schema).drop("error").rows() == [("a", None), ("b", 1.5)]
 
 
 def test_a_newer_format_is_refused(root):

@@ -43,7 +43,7 @@ class Script:
         self.write, self.choose = write, prefer_own_and_longer
         self.requests, self.loads = [], []
 
-    def open(self, spec, gpus, copies):
+    def open(self, spec, placement):
         self.loads.append(spec.name.rpartition("/")[2])
         self._read = set()
         return self

@@ -30,22 +30,32 @@ RunName = Annotated[
     typer.Argument(metavar="[RUN]", help="A run's id, or a name for its latest run. Default: the latest run."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Cluster = Annotated[Path | None, typer.Option(metavar="PROFILE", help="A Slurm cluster, such as slurm/a100.yaml.")]
+Wait = Annotated[bool, typer.Option("--wait", help="On a cluster, follow the jobs to their end.")]
 
 
 @app.command()
-def launch(recipe: RecipeFile, overrides: Overrides = None) -> None:
-    """Run a recipe. Only what the store lacks is computed."""
-    _show_outcome(lambda: api.launch(recipe, overrides or ()))
+def launch(recipe: RecipeFile, overrides: Overrides = None, cluster: Cluster = None, wait: Wait = False) -> None:
+    """Run a recipe, here or on a cluster. Only what the store lacks is computed."""
+    _show_outcome(lambda: api.launch(recipe, overrides or (), cluster=cluster, wait=wait))
 
 
 @app.command()
-def plan(recipe: RecipeFile, overrides: Overrides = None, as_json: AsJson = False) -> None:
-    """Show a recipe's points, stages and jobs. Runs nothing."""
+def plan(
+    recipe: RecipeFile,
+    overrides: Overrides = None,
+    cluster: Cluster = None,
+    as_json: AsJson = False,
+    scripts: Annotated[bool, typer.Option("--scripts", help="Print the sbatch scripts.")] = False,
+) -> None:
+    """Show a recipe's points, stages, jobs and memory. Runs nothing."""
     from trustai.cli.tables import print_plan
 
-    planned = api.plan(recipe, overrides or ())
+    planned = api.plan(recipe, overrides or (), cluster=cluster)
     if as_json:
-        print(json.dumps(planned.to_json(), indent=2))
+        print(json.dumps(planned.to_json() | ({"scripts": api.scripts(planned)} if scripts else {}), indent=2))
+    elif scripts:
+        print(*api.scripts(planned), sep="\n")
     else:
         print_plan(planned)
 
@@ -68,10 +78,10 @@ def status(run: RunName = None, as_json: AsJson = False) -> None:
 
     found = api.status(run)
     if as_json:
-        print(json.dumps(found.to_json(), indent=2))
+        print(json.dumps(found.to_json(), indent=2 if len(found.stages) < 1000 else None))  # indenting is slow
     else:
         print_status(found)
-    raise typer.Exit(int(any(point.state == "failed" for point in found.points)))
+    raise typer.Exit(int(found.failed))
 
 
 @app.command()
@@ -88,9 +98,9 @@ def cancel(run: RunName = None) -> None:
 
 
 @app.command()
-def resume(run: RunName = None) -> None:
-    """Finish a run as it was planned, and retry its failed rows."""
-    _show_outcome(lambda: api.resume(run))
+def resume(run: RunName = None, cluster: Cluster = None, wait: Wait = False) -> None:
+    """Finish a run as it was planned, where it last ran, and retry its failed rows."""
+    _show_outcome(lambda: api.resume(run, cluster=cluster, wait=wait))
 
 
 @app.command()
@@ -151,17 +161,36 @@ def schema(
         print(folder / f"{name}.json" if folder else text)
 
 
+@app.command()
+def doctor(
+    cluster: Cluster = None,
+    timeout: Annotated[int, typer.Option(metavar="SECONDS", min=1, help="How long the test job may take.")] = 600,
+) -> None:
+    """Check the set-up. With a cluster, that includes a short job on two nodes. Exits with 1 if a check fails."""
+    failed = False
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for check in api.doctor(cluster=cluster, timeout=timeout):
+        print(f"{check.outcome:7} {check.name}: {check.detail}", flush=True)
+        failed |= check.outcome == "FAILED"
+    raise typer.Exit(int(failed))
+
+
 def _show_outcome(work: Callable[[], api.Run]) -> None:
     from trustai.cli.tables import print_results
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        print_results(work())
+        if (run := work()).queued:
+            print(f"Follow it with: trustai status {run.id}\nIts report will be {run.folder.report}")
+        else:
+            print_results(run)
     except api.RunFailedError as failure:
         print_results(failure.run)
         raise
     except KeyboardInterrupt:
-        _leave("Interrupted. Finished rows are kept, and the same command finishes the work.", 130)
+        _leave(
+            "Interrupted. Finished rows are kept, submitted jobs go on, and the same command finishes the work.", 130
+        )
 
 
 def _leave(message: object, status: int) -> None:

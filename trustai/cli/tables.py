@@ -24,16 +24,29 @@ def print_plan(plan: "Plan") -> None:
     ]
     _print(["stage", "key", "points", "job"], rows)
     jobs = [
-        [number, ", ".join(job.models) or "-", len(job.stages), len(job.placements), job.gpus]
-        for number, job in enumerate(plan.jobs)
+        [
+            number,
+            job.title(manifest),
+            len(job.stages),
+            job.copies,
+            job.gpus,
+            job.fit,
+            ", ".join(map(str, row["after"][:8])) + ", ..." * (len(row["after"]) > 8),
+        ]
+        for number, (job, row) in enumerate(zip(plan.jobs, plan.job_rows(), strict=True))
     ]
-    _print(["job", "models", "stages", "copies", "GPUs"], jobs)
+    header = ["job", "runs", "stages", "shards" if plan.profile else "copies", "GPUs", "each on", "after"]
+    _print(header[: 7 if plan.profile else 6], [row[: 7 if plan.profile else 6] for row in jobs])
+    needs = [[number, job.fit.need or "unknown"] for number, job in enumerate(plan.jobs) if job.models]
+    _print(["job", "memory of each GPU, or of each process on a CPU"], needs)
     print()
     for pin in manifest.pins[:MAX_ROWS]:
         print("  ".join(f"{name} {value}" for name, value in pin.items()))
 
 
 def print_status(status: "Status") -> None:
+    from trustai.run.status import BROKEN
+
     done = sum(point.state == "done" for point in status.points)
     print(f"{status.run}: {status.state}, {done:,} of {len(status.points):,} points done")
     stages = (
@@ -43,7 +56,12 @@ def print_status(status: "Status") -> None:
     )
     rows = [[s.stage, s.state, f"{s.rows_done}/{s.rows}" if s.rows else "", s.rows_failed or ""] for s in stages]
     _print(["stage", "state", "rows", "failed"], rows)
-    print("", *status.problems()[:MAX_ROWS], f"Log: {status.log}", sep="\n")
+    tasks = sorted(status.jobs, key=lambda task: task.state == "done") if len(status.jobs) > MAX_ROWS else status.jobs
+    rows = [[task.id or "", task.job, task.shard, task.state, (task.detail or "")[:80]] for task in tasks]
+    _print(["task", "runs", "shard", "state", ""], rows)
+    logs = [f"Log of {task.id}: {task.log}" for task in status.jobs if task.state in BROKEN]
+    logs = [*logs[:MAX_ROWS], f"Log: {status.log}" if status.log else "Logs: trustai logs"]
+    print("", *status.problems()[:MAX_ROWS], *logs, sep="\n")
 
 
 def print_results(run: api.Run) -> None:

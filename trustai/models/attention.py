@@ -11,8 +11,10 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
+from trustai.models.footprint import GATHERED_TOKENS
+
 PACKED = "trustai_packed"
-GATHERED = {"cpu": 4096, "cuda": 1 << 18}
+GATHERED = {"cpu": 4096, "cuda": GATHERED_TOKENS}
 """Context tokens in one attention call. On a CPU, what is gathered should stay in the processor's cache."""
 
 

@@ -3,14 +3,18 @@
 import contextlib
 import hashlib
 import json
+import math
 import re
 from pathlib import Path
+from typing import Any
 
 from trustai.errors import InputError
 from trustai.spec import Model
 from trustai.spec.model import is_folder
 
 HASHED_WHOLE = 16 << 20
+MAX_HEADER = 64 << 20
+INDEX = "model.safetensors.index.json"
 MODEL_FILES = {".json", ".jinja", ".txt", ".model", ".tiktoken", ".py", ".safetensors", ".bin"}
 
 
@@ -23,14 +27,59 @@ def pin(model: Model) -> Model:
     if model.is_remote:
         return model
     config, revision = _locate(model.name, model.revision, "config.json")
-    try:
-        settings = json.loads(config.read_bytes())
-    except ValueError:
-        raise InputError(f"{config} is not valid JSON.") from None
+    settings = _read_json(config)
     if model.sees_images and not any(re.search("vision|visual|image", key) for key in settings):
         raise InputError(f"{model.name} is a text-only model, and this method shows it images.")
     adapter = model.adapter and _locate(model.adapter, model.adapter_revision, "adapter_config.json")[1]
     return model.model_copy(update={"revision": revision, "adapter_revision": adapter})
+
+
+def read_config(model: Model) -> dict[str, Any]:
+    return _read_json(_file(model, "config.json") or _download(model.name, model.revision, "config.json"))
+
+
+def stored_weights(model: Model, dtype_size: int, ask_hub: bool) -> tuple[int, int] | None:
+    """The parameters and the bytes of a checkpoint, from its index or its header. `dtype_size` is its config's."""
+    if single := _file(model, "model.safetensors"):
+        with single.open("rb") as file, contextlib.suppress(ValueError, KeyError, TypeError):
+            header = json.loads(file.read(min(int.from_bytes(file.read(8), "little"), MAX_HEADER)))
+            shapes = [tensor["shape"] for name, tensor in header.items() if name != "__metadata__"]
+            return sum(map(math.prod, shapes)), single.stat().st_size
+    index = _file(model, INDEX)
+    if not index and ask_hub and not is_folder(model.name):
+        with contextlib.suppress(InputError):
+            index = _download(model.name, model.revision, INDEX)
+    totals = _read_json(index).get("metadata", {}) if index else {}
+    if size := totals.get("total_size"):
+        return int(totals.get("total_parameters") or size // dtype_size), int(size)
+    return None
+
+
+def has_weights(model: Model) -> bool:
+    """Whether a pinned model can be loaded with no network."""
+    adapter = model.model_copy(update={"name": model.adapter, "revision": model.adapter_revision})
+    if model.adapter and not any(_file(adapter, f"adapter_model.{kind}") for kind in ("safetensors", "bin")):
+        return False
+    for name in ("model.safetensors", "pytorch_model.bin"):
+        index = _file(model, f"{name}.index.json")
+        if all(
+            _file(model, part) for part in (set(_read_json(index).get("weight_map", {}).values()) if index else [name])
+        ):
+            return True
+    return False
+
+
+def fetch(model: Model) -> None:
+    """Download all that loading a pinned model reads, and none of its weights in other formats."""
+    from huggingface_hub import snapshot_download
+
+    for name, revision in [(model.name, model.revision), (model.adapter, model.adapter_revision)]:
+        if name and not is_folder(name):
+            wanted = [f"*{suffix}" for suffix in MODEL_FILES - {".bin"}]
+            unwanted = ["onnx/*", "original/*", "openvino/*", "coreml/*", "consolidated*"]
+            folder = Path(snapshot_download(name, revision=revision, allow_patterns=wanted, ignore_patterns=unwanted))
+            if not any(folder.glob("*.safetensors")):
+                snapshot_download(name, revision=revision, allow_patterns=["pytorch_model*.bin", "adapter_model.bin"])
 
 
 def folder_digest(folder: Path) -> str:
@@ -53,6 +102,19 @@ def cached_bytes(name: str) -> int:
         with contextlib.suppress(FileNotFoundError):  # it is renamed when complete
             total += blob.stat().st_size
     return total
+
+
+def _file(model: Model, filename: str) -> Path | None:
+    if not is_folder(model.name):
+        return _cached(model.name, model.revision or "main", filename)
+    return path if (path := Path(model.name, filename)).is_file() else None
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    with contextlib.suppress(ValueError):
+        if isinstance(content := json.loads(path.read_bytes()), dict):
+            return content
+    raise InputError(f"{path} is not valid JSON.")
 
 
 def _locate(name: str, revision: str | None, filename: str) -> tuple[Path, str]:

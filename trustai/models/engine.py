@@ -3,20 +3,18 @@
 import logging
 from collections import Counter, deque
 from collections.abc import Hashable, Iterable
-from typing import Any
 
-import psutil
 import torch
 
 from trustai.errors import RowError
-from trustai.models import packed, plain, sampling
-from trustai.models.attention import SlotCache
+from trustai.models import sampling
 from trustai.models.constraints import Vocabulary
 from trustai.models.encoding import Encoded, Encoder
-from trustai.models.image_prefixes import ImagePrefix, ImagePrefixes, on_device
+from trustai.models.image_prefixes import ImagePrefix, ImagePrefixes
 from trustai.models.prefix_tree import PrefixTree
 from trustai.models.reply import Reply
 from trustai.models.requests import Answer, Generate, Prompt, Request
+from trustai.models.runner import Runner
 from trustai.models.scheduler import Batch, Sequence
 from trustai.spec.model import Batching
 from trustai.spec.resources import size_in_bytes
@@ -26,30 +24,32 @@ log = logging.getLogger(__name__)
 IMAGE_COST = 256
 """What encoding an image counts for in a step's token budget, so that steps stay short."""
 
+FEWEST_TOKENS = 64
+
 Outcomes = list[tuple[int, Answer | RowError]]
 
 
 class Engine:
     @torch.inference_mode()
-    def __init__(self, module: Any, encoder: Encoder, batching: Batching) -> None:
-        self.module, self.encoder = module, encoder
+    def __init__(self, runner: Runner, encoder: Encoder, batching: Batching, halvings: int = 0) -> None:
+        """`halvings` counts the times that this model has run out of memory before."""
+        self.runner, self.encoder, self.module = runner, encoder, (module := runner.module)
         on_gpu = module.device.type != "cpu"
-        self.max_sequences, self.max_tokens = batching.limits(on_gpu)
+        self.max_sequences, self.max_tokens = (max(1, limit >> halvings) for limit in batching.limits(on_gpu))
         self.context: int | None = getattr(module.config.get_text_config(decoder=True), "max_position_embeddings", None)
         ends = torch.tensor(module.generation_config.eos_token_id or []).view(-1).tolist()
         self.vocabulary = Vocabulary(encoder, sorted({*ends, encoder.tokenizer.eos_token_id} - {None}))
-        self.prefixes = ImagePrefixes(module, encoder)
-        trial = packed.trial(module)
-        self.packs_text = trial is not None
-        self.packs_images: bool | None = None if trial else False
+        self.prefixes = ImagePrefixes(runner, encoder)
+        self.packs_text = runner.open_cache(size_in_bytes(batching.cache) if batching.cache else None, 0.5**halvings)
+        self.packs_images: bool | None = None if self.packs_text else False
         """Unknown until the first image."""
-        self.cache = SlotCache(_capacity(trial, batching), trial.windows) if trial else SlotCache(0, [])
-        self.tree = PrefixTree(self.cache.capacity)
+        self.tree = PrefixTree(runner.cache.capacity)
         self.waiting: deque[tuple[int, Request]] = deque()
         self.running: list[Sequence] = []
+        self._admitting, self._full_capacity = False, self.tree.capacity
         self.counts: Counter[str] = Counter()
         """Of forward passes, computed tokens and computed image prefixes."""
-        if not trial:
+        if not self.packs_text:
             log.warning("%s cannot be batched, so its requests run one at a time.", type(module).__name__)
 
     @property
@@ -61,6 +61,20 @@ class Engine:
         """Take these requests, each with a ticket; run one forward pass; return the outcomes that it completed."""
         self.waiting.extend(requests)
         outcomes: Outcomes = []
+        try:
+            self._step(outcomes)
+            return outcomes
+        except torch.OutOfMemoryError:
+            if self.runner.group.size > 1:
+                raise  # the other ranks are in the middle of the pass, so all must be started again
+        return outcomes + self._shrink()  # out here, the failed pass's tensors have been let go
+
+    def close(self) -> None:
+        log.info("The engine computed %s", ", ".join(f"{count:,} {what}" for what, count in self.counts.items()))
+        self.runner.close()
+
+    def _step(self, outcomes: Outcomes) -> None:
+        self._admitting = True
         batch = Batch(self.tree, self.max_tokens)
         for sequence in self.running:
             batch.add(sequence)
@@ -76,17 +90,41 @@ class Engine:
             except RowError as error:
                 outcomes.append((ticket, error))
             self.waiting.popleft()
-        return outcomes + self._run(batch) if batch.spans else outcomes
+        self._admitting = False
+        if batch.spans:
+            outcomes += self._run(batch)
 
-    def close(self) -> None:
-        log.info("The engine computed %s", ", ".join(f"{count:,} {what}" for what, count in self.counts.items()))
-        self.cache.layers.clear()
+    def _shrink(self) -> Outcomes:
+        """After running out of memory: start the running requests again, which their seeds allow, with more room."""
+        running, self.running, outcomes = self.running, [], Outcomes()
+        culprit = self.waiting.popleft() if self._admitting else None
+        capacity = self.tree.capacity
+        # An image, or a request on the slow path, is computed alone, so a smaller batch would not help it.
+        if not culprit and (len(running) > 1 or self.max_tokens > FEWEST_TOKENS):
+            self.max_sequences = max(1, len(running) // 2)
+            self.max_tokens = min(self.max_tokens, max(FEWEST_TOKENS, self.max_tokens // 2))
+        elif capacity > self._full_capacity // 4:
+            capacity //= 2
+        else:
+            cause = "out of GPU memory, even alone; lower model.image.longest_side, or raise resources.gpus"
+            outcomes.append((culprit[0] if culprit else running.pop().ticket, RowError(cause)))
+            culprit, capacity = None, self._full_capacity
+        again = [*((sequence.ticket, sequence.request) for sequence in running), *filter(None, [culprit])]
+        self.waiting.extendleft(reversed(again))
+        self.runner.empty_cache(capacity)
+        self.tree = PrefixTree(capacity)
+        if not outcomes:
+            limits = self.max_sequences, self.max_tokens, capacity
+            log.warning(
+                "Out of GPU memory. Going on with %d requests and %d tokens a pass, and a cache of %d.", *limits
+            )
+        return outcomes
 
     def _packs(self, prompt: Prompt, encoded: Encoded) -> bool:
         if not prompt.images:
             return self.packs_text
         if self.packs_images is None:
-            self.packs_images = self.prefixes.trial(prompt, self.cache.windows)
+            self.packs_images = self.prefixes.trial(prompt)
             if not self.packs_images:
                 log.warning("%s cannot share images, so its requests run one at a time.", type(self.module).__name__)
         opening = self.encoder.opening(prompt.system, len(prompt.images))
@@ -106,7 +144,7 @@ class Engine:
         if limit + sum(other.limit - len(other.slots) for other in self.running) > self.tree.available:
             return False
         reply = Reply(request, self.vocabulary) if isinstance(request, Generate) else None
-        sequence = Sequence(ticket, tokens, len(tokens), limit, reply, encoded.options)
+        sequence = Sequence(ticket, request, tokens, len(tokens), limit, reply, encoded.options)
         if prefix:
             self._attach(sequence, prefix, batch)
         self.running.append(sequence)
@@ -118,14 +156,14 @@ class Engine:
         self.tree.match(sequence.slots, tokens)
         if len(sequence.slots) < prefix.length:
             self.tree.grow(sequence.slots, tokens[len(sequence.slots) :])
-            self.prefixes.compute(prefix, self.cache, sequence.slots)
+            self.prefixes.compute(prefix, sequence.slots)
             batch.budget -= max(prefix.length, IMAGE_COST)
             self.counts["image prefixes"] += 1
         sequence.shift = prefix.next_position - prefix.length
 
     def _run(self, batch: Batch) -> Outcomes:
         rows = {row: index for index, row in enumerate(dict.fromkeys(batch.ready.values()))}
-        logits = packed.forward(self.module, self.cache, batch.spans, list(rows))
+        logits = self.runner.forward(batch.spans, list(rows))
         self.counts.update({"forward passes": 1, "tokens": sum(len(span.tokens) for span in batch.spans)})
         answers: dict[Sequence, Answer] = {
             sequence: sampling.choice(logits[rows[row]], sequence.options, self.encoder, sequence.prompt_tokens)
@@ -151,10 +189,16 @@ class Engine:
         if self.encoder.encoder_decoder:
             first = self.module.generation_config.decoder_start_token_id
             inputs["decoder_input_ids"] = torch.tensor([[first, *encoded.tokens]])
-        inputs = on_device(inputs, self.module)
-        if isinstance(request, Generate):
-            return plain.generate(self.module, inputs, Reply(request, self.vocabulary), length)
-        return plain.choose(self.module, inputs, encoded.options, self.encoder, length)
+        if not isinstance(request, Generate):
+            return sampling.choice(self.runner.last_logits(inputs).float(), encoded.options, self.encoder, length)
+        reply = Reply(request, self.vocabulary)
+
+        def decide(logits: torch.Tensor) -> tuple[int, bool]:
+            reply.add(token := sampling.sample(logits, [reply])[0])
+            return token, reply.finished
+
+        self.runner.generate(inputs, request.decoding.max_new_tokens, decide=decide)
+        return reply.completion(length)
 
     def _longest(self, request: Request, prompt_tokens: int) -> int:
         """The length of the request with its longest reply, which must fit the model's context."""
@@ -166,19 +210,3 @@ class Engine:
                 f"a prompt of {prompt_tokens} tokens and a reply of up to {new} exceed the context of {self.context}"
             )
         return prompt_tokens + new
-
-
-def _capacity(trial: SlotCache, batching: Batching) -> int:
-    """The number of tokens whose keys and values fit in memory, on the tightest of the model's devices."""
-    per_token: Counter[torch.device] = Counter()
-    for layer in trial.layers.values():
-        per_token[layer.device] += layer[0].nbytes
-
-    def memory(device: torch.device) -> float:
-        if batching.cache:
-            return size_in_bytes(batching.cache)
-        if device.type == "cuda":
-            return 0.7 * torch.cuda.mem_get_info(device)[0]
-        return min(psutil.virtual_memory().available / 3, 8 << 30)
-
-    return min(int(memory(device) / size) for device, size in per_token.items())

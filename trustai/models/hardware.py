@@ -3,11 +3,11 @@
 import os
 import shutil
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from trustai.errors import InputError
+import psutil
 
 
 @dataclass(frozen=True)
@@ -16,16 +16,17 @@ class Gpu:
     """As CUDA_VISIBLE_DEVICES names it."""
     name: str
     capability: float
+    memory: int
 
 
 def gpus() -> list[Gpu]:
     """The NVIDIA GPUs that this process may use."""
     if not shutil.which("nvidia-smi"):
         return []
-    query = ["nvidia-smi", "--query-gpu=uuid,name,compute_cap", "--format=csv,noheader"]
+    query = ["nvidia-smi", "--query-gpu=uuid,name,compute_cap,memory.total", "--format=csv,noheader,nounits"]
     listing = subprocess.run(query, capture_output=True, text=True)
     rows = [] if listing.returncode else [line.split(", ") for line in listing.stdout.splitlines()]
-    present = [Gpu(uuid, name, float(capability)) for uuid, name, capability in rows]
+    present = [Gpu(uuid, name, float(capability), _bytes(mib)) for uuid, name, capability, mib in rows]
     if not present or (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
         return present
     chosen = []
@@ -36,23 +37,17 @@ def gpus() -> list[Gpu]:
             gpu = next((gpu for gpu in present if gpu.id.startswith(entry)), present[0])
         else:
             break  # as CUDA does at the first entry that names no device
-        chosen.append(Gpu(entry, gpu.name, gpu.capability))
+        chosen.append(replace(gpu, id=entry))
     return chosen
 
 
-def placements(present: list[Gpu], per_copy: int | None) -> list[tuple[str, ...]]:
-    """The GPUs of each copy of a model. One copy with none runs on the CPU."""
-    if per_copy is None:
-        per_copy = min(1, len(present))
-    if per_copy > len(present):
-        raise InputError(
-            f"resources.gpus is {per_copy}, but this machine has {len(present)}. "
-            "Override it, as in resources.gpus=null, to use what is here."
-        )
-    if per_copy == 0:
-        return [()]
-    ids = [gpu.id for gpu in present]
-    return [tuple(ids[start : start + per_copy]) for start in range(0, len(ids) - per_copy + 1, per_copy)]
+def host_memory() -> int:
+    return psutil.virtual_memory().total
+
+
+def _bytes(mib: str) -> int:
+    """A GPU that shares the host's memory gives "[N/A]"."""
+    return int(mib) << 20 if mib.isdigit() else host_memory()
 
 
 def fast_dtype(used: list[Gpu]) -> Literal["bfloat16", "float32"]:

@@ -13,6 +13,7 @@ from trustai.models.checkpoints import folder_digest
 from trustai.models.encoding import Encoder
 from trustai.models.engine import Engine
 from trustai.models.linear import prepack
+from trustai.models.runner import Runner
 from trustai.spec import Model
 from trustai.spec.model import is_folder
 
@@ -21,17 +22,35 @@ log = logging.getLogger(__name__)
 
 def load_engine(spec: Model, gpus: int) -> Engine:
     """An engine whose model is spread over this many of the visible GPUs, or is on the CPU."""
-    if gpus and not torch.cuda.is_available():
-        raise WorkError("This machine has a GPU, but this build of torch cannot use it. Set resources.gpus=0.")
     module, processor = load(spec, gpus)
     if not gpus:
         prepack(module)
     log.info("Loaded %s as %s on %s", spec.name, module.dtype, module.device)
-    return Engine(module, Encoder(processor, spec.image, module.config.is_encoder_decoder), spec.batching)
+    return engine_of(Runner(module), processor, spec)
+
+
+def engine_of(runner: Runner, processor: Any, spec: Model, halvings: int = 0) -> Engine:
+    encoder = Encoder(processor, spec.image, runner.module.config.is_encoder_decoder)
+    return Engine(runner, encoder, spec.batching, halvings)
 
 
 def load(spec: Model, gpus: int = 0) -> tuple[Any, Any]:
     """The model's torch module, and its processor or tokenizer."""
+    if gpus:
+        require_cuda()
+    module, processor = load_checkpoint(spec, spec.dtype, {0: "cpu", 1: "cuda:0"}.get(gpus, "auto"))
+    if adapted := with_adapter(module, spec):
+        module = adapted.merge_and_unload()
+    return module.eval().requires_grad_(False), processor
+
+
+def require_cuda() -> None:
+    if not torch.cuda.is_available():
+        raise WorkError("The model is placed on a GPU, but torch finds none that it can use. See `trustai doctor`.")
+
+
+def load_checkpoint(spec: Model, dtype: str, device_map: str) -> tuple[Any, Any]:
+    """As `load`, without the adapter."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()  # the hub's too; they would garble ours
     source = _source(spec.name, spec.revision) | {"trust_remote_code": spec.trust_remote_code}
@@ -42,18 +61,21 @@ def load(spec: Model, gpus: int = 0) -> tuple[Any, Any]:
         auto = transformers.AutoModelForImageTextToText
     elif config.is_encoder_decoder:
         auto = transformers.AutoModelForSeq2SeqLM
-    device_map = {0: "cpu", 1: "cuda:0"}.get(gpus, "auto")
-    module = auto.from_pretrained(spec.name, dtype=spec.dtype, device_map=device_map, **source)
+    module = auto.from_pretrained(spec.name, dtype=dtype, device_map=device_map, **source)
     processor = (AutoProcessor if multimodal else AutoTokenizer).from_pretrained(spec.name, **source)
-    if spec.adapter:
-        from peft import PeftModel
-
-        adapter = _source(spec.adapter, spec.adapter_revision)
-        module = PeftModel.from_pretrained(module, spec.adapter, **adapter).merge_and_unload()
     # The recipe is the only source of decoding settings, so the checkpoint keeps only its special tokens.
     tokens = {key: value for key, value in module.generation_config.to_diff_dict().items() if key.endswith("token_id")}
     module.generation_config = GenerationConfig(**{k: v for k, v in tokens.items() if not k.startswith("forced")})
-    return module.eval().requires_grad_(False), processor
+    return module, processor
+
+
+def with_adapter(module: Any, spec: Model) -> Any:
+    """Puts the adapter's layers into the module, and returns the peft model; or None if there is no adapter."""
+    if not spec.adapter:
+        return None
+    from peft import PeftModel
+
+    return PeftModel.from_pretrained(module, spec.adapter, **_source(spec.adapter, spec.adapter_revision))
 
 
 def _source(name: str, revision: str | None) -> dict[str, Any]:

@@ -11,17 +11,19 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from trustai.models.engine_process import EngineProcess, Stepping, engine_failure
+from trustai.errors import WorkError, describe
+from trustai.models.engine_process import EngineProcess, Stepping
+from trustai.models.placement import Placement
 from trustai.models.requests import Answer, Request
 from trustai.spec import Model
 
 log = logging.getLogger(__name__)
 
 
-def open_engine(spec: Model, gpus: tuple[str, ...], copies: int) -> Stepping:
-    """Copies on GPUs get a process each: it sees only its own GPUs, and they are freed when it ends."""
-    if gpus or copies > 1:
-        return EngineProcess(spec, gpus, copies)
+def open_engine(spec: Model, placement: Placement) -> Stepping:
+    """Copies on GPUs get processes of their own, which see only their GPUs, and free them when they end."""
+    if placement != Placement():
+        return EngineProcess(spec, placement)
     from trustai.models.loading import load_engine
 
     return load_engine(spec, gpus=0)
@@ -65,7 +67,9 @@ class Replica:
             gc.collect()
         except Exception as error:
             log.debug("The engine failed", exc_info=True)
-            self._send(self._fail, engine_failure(error))
+            # A failure of the engine is one of every stage that uses it, never of a row.
+            failure = error if isinstance(error, WorkError) else WorkError(f"The model failed. {describe(error)}")
+            self._send(self._fail, failure)
 
     def _drive(self, engine: Stepping) -> None:
         unanswered = 0
@@ -99,12 +103,12 @@ class Replica:
 class Replicas:
     """A backend with one copy of the model for each placement. An image always goes to the copy that has it."""
 
-    def __init__(self, spec: Model, placements: list[tuple[str, ...]]) -> None:
-        def loader(gpus: tuple[str, ...]) -> Callable[[], Stepping]:
-            return lambda: open_engine(spec, gpus, len(placements))
+    def __init__(self, spec: Model, placements: list[Placement]) -> None:
+        def loader(placement: Placement) -> Callable[[], Stepping]:
+            return lambda: open_engine(spec, placement)
 
-        self.capacity = len(placements) * spec.batching.limits(on_gpu=bool(placements[0]))[0]
-        self._replicas = [Replica(loader(gpus)) for gpus in placements]
+        self.capacity = len(placements) * spec.batching.limits(on_gpu=bool(placements[0].gpus))[0]
+        self._replicas = [Replica(loader(placement)) for placement in placements]
         self._homes: dict[tuple[Path, ...], Replica] = {}
 
     def submit(self, request: Request) -> "asyncio.Future[Answer]":

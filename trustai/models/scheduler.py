@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from trustai.models.attention import Span
 from trustai.models.prefix_tree import PrefixTree
 from trustai.models.reply import Reply
+from trustai.models.requests import Request
 
 
 @dataclass(eq=False)
@@ -13,6 +14,7 @@ class Sequence:
     """A request on the fast path."""
 
     ticket: int
+    request: Request
     tokens: list[Hashable]
     """An image prefix, as its key and padding; then the prompt's text; then the reply so far."""
     prompt_tokens: int

@@ -1,11 +1,13 @@
-"""Packs the stages that are left into jobs, so that a model loads as seldom as the dependencies allow."""
+"""A job: stages that run together because they share their models."""
 
-from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any, Self
 
-from trustai.models import hardware
-from trustai.store.manifest import StageEntry
+from trustai.planning.fit import Fit, Machines, fit
+from trustai.spec import Model
+from trustai.spec.resources import strictest
+from trustai.store.manifest import Manifest, StageEntry
 from trustai.store.stage_folder import Result
 
 
@@ -13,13 +15,36 @@ from trustai.store.stage_folder import Result
 class Job:
     stages: list[str]
     """Each after its inputs."""
-    models: list[str]
-    placements: list[tuple[str, ...]]
-    """The GPUs of each copy of the models."""
+    models: list[str] = field(default_factory=list)
+    fit: Fit = field(default_factory=Fit)
+    resources: dict[str, Any] = field(default_factory=dict)
+    copies: int = 1
+    """Of the models: side by side on one machine, or as the tasks of an array."""
+    key: str = ""
+    """On a cluster: the same in every launch of a run."""
+    after: list[str] = field(default_factory=list)
+    """On a cluster: the keys of the jobs that it waits for."""
+
+    @classmethod
+    def of(cls, manifest: Manifest, stages: list[str], machines: Machines) -> Self:
+        """With the GPUs that the stages' models take. Raises InputError if they cannot fit."""
+        loading = [entry for key in stages if (entry := manifest.stages[key]).models]
+        if not loading:
+            return cls(stages)
+        keys = dict.fromkeys(key for entry in loading for key in entry.models)
+        models = [Model.model_validate(manifest.block(manifest.models[key])) for key in keys]
+        resources = strictest([entry.resources for entry in loading])
+        chosen = fit(models, resources, max(entry.trained_share for entry in loading), machines)
+        return cls(stages, [model.name for model in models], chosen, resources)
+
+    def title(self, manifest: Manifest) -> str:
+        words = [name.rpartition("/")[2] for name in self.models]
+        words = words or [manifest.stages[key].title.partition(" ")[0] for key in self.stages]
+        return ", ".join(dict.fromkeys(words)) or self.key
 
     @property
     def gpus(self) -> int:
-        return sum(map(len, self.placements))
+        return self.fit.gpus * self.copies
 
 
 def settled(stages: Mapping[str, StageEntry], results: Mapping[str, Result]) -> set[str]:
@@ -29,29 +54,3 @@ def settled(stages: Mapping[str, StageEntry], results: Mapping[str, Result]) -> 
         if key in results and not results[key].failed and done.issuperset(stage.inputs):
             done.add(key)
     return done
-
-
-def pack(stages: Mapping[str, StageEntry], done: set[str], gpus: list[hardware.Gpu]) -> list[Job]:
-    """Jobs in the order in which one machine runs them. A stage with no model joins the first job that can run it."""
-    todo = {key: stage for key, stage in stages.items() if key not in done}
-    jobs = []
-    while todo:
-        left = Counter(frozenset(stage.models) for stage in todo.values() if stage.models) or Counter([frozenset()])
-        reach = {models: _runnable(todo, models) for models in left}
-        own = {models: sum(bool(todo[key].models) for key in keys) for models, keys in reach.items()}
-        # A model that can finish all its work now goes first, so that a judge loads once, after what it judges.
-        chosen = max(left, key=lambda models: (own[models] >= left[models], own[models]))
-        members = {key: todo.pop(key) for key in reach[chosen]}
-        names = {key: name for stage in members.values() for key, name in stage.models.items()}
-        asked = {stage.gpus for stage in members.values() if stage.models} or {0}
-        per_copy = asked.pop() if len(asked) == 1 else max(count or 0 for count in asked) or None
-        jobs.append(Job([*members], [*names.values()], hardware.placements(gpus, per_copy)))
-    return jobs
-
-
-def _runnable(todo: Mapping[str, StageEntry], models: frozenset[str]) -> list[str]:
-    reached: dict[str, None] = {}
-    for key, stage in todo.items():
-        if models.issuperset(stage.models) and all(source in reached or source not in todo for source in stage.inputs):
-            reached[key] = None
-    return [*reached]

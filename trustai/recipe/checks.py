@@ -7,7 +7,7 @@ from trustai.data.tables import Source, read_table
 from trustai.errors import InputError
 from trustai.models.checkpoints import HubUnreachableError, pin
 from trustai.recipe.points import Recipe
-from trustai.spec import Data, Model
+from trustai.spec import Data, Model, Spec
 from trustai.stages import LoadTable
 
 log = logging.getLogger(__name__)
@@ -16,9 +16,13 @@ log = logging.getLogger(__name__)
 def check_inputs(recipe: Recipe) -> None:
     """Raise InputError for the first that is missing or unfit."""
     accounts: dict[tuple[str, str], dict[str, Any]] = {}
+    shared: dict[int, Spec] = {}
     seen: set[str] = set()
     for point in recipe.points:
         for key, block in point.method.requirements():
+            if id(block) in shared:
+                continue
+            shared[id(block)] = block
             if (text := repr(block)) in seen:
                 continue
             seen.add(text)

@@ -29,23 +29,24 @@ class Document:
         )
 
 
-def compose(path: Path, extending: tuple[Path, ...] = ()) -> Document:
+def compose(path: Path, kind: str = "recipe", extending: tuple[Path, ...] = ()) -> Document:
     """The file's settings over those of the file that it extends."""
-    settings, lines = parse(_text(path), str(path))
+    settings, lines = parse(_text(path, kind), str(path))
     if not isinstance(settings, dict):
-        raise InputError(f"{path}: a recipe is a mapping that begins with a key such as `method: selfrevision`.")
+        example = "method: selfrevision" if kind == "recipe" else "partition: main"
+        raise InputError(f"{path}: a {kind} is a mapping that begins with a key such as `{example}`.")
     own = Document(path, _located(settings, path.parent), {key: f"{path}:{line}" for key, line in lines.items()})
     if (name := own.settings.pop("extends", None)) is None:
         return own
     where = f"{own.place(('extends',))}: extends"
     if not isinstance(name, str):
-        raise InputError(f"{where}: should be the path of one recipe; found {name!r}.")
+        raise InputError(f"{where}: should be the path of one {kind}; found {name!r}.")
     parent, chain = path.parent / os.path.expanduser(name), (*extending, path.resolve())  # noqa: PTH111 - never raises
     if not parent.is_file():
-        raise InputError(f"{where}: there is no recipe at {parent}.")
+        raise InputError(f"{where}: there is no {kind} at {parent}.")
     if parent.resolve() in chain or len(chain) > MAX_EXTENDS:
-        raise InputError(f"{where}: the recipes extend each other in a circle, or more than {MAX_EXTENDS} deep.")
-    base = compose(parent, chain)
+        raise InputError(f"{where}: the {kind}s extend each other in a circle, or more than {MAX_EXTENDS} deep.")
+    base = compose(parent, kind, chain)
     return Document(path, _merge(base.settings, own.settings), base.places | own.places)
 
 
@@ -62,17 +63,17 @@ def read_overrides(overrides: Iterable[str] | Mapping[str, Any]) -> Settings:
     return values
 
 
-def _text(path: Path) -> str:
+def _text(path: Path, kind: str) -> str:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
-            raise InputError(f"{path}: a recipe may hold at most {MAX_BYTES >> 10} KiB.")
+            raise InputError(f"{path}: a {kind} may hold at most {MAX_BYTES >> 10} KiB.")
         return content.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
-        raise InputError(f"Cannot read the recipe {path}: {error.strerror}.") from None
+        raise InputError(f"Cannot read the {kind} {path}: {error.strerror}.") from None
 
 
 def _merge(base: Any, changes: Any) -> Any:

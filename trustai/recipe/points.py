@@ -15,6 +15,7 @@ from trustai.recipe.messages import explain
 from trustai.recipe.registry import find_method
 from trustai.recipe.sweep import Change, Sweep
 from trustai.recipe.yaml_text import KeyPath
+from trustai.spec.block import KnownBlocks
 from trustai.spec.changes import ABSENT, Settings, assign, flatten, lookup, within
 from trustai.stages import Method
 
@@ -41,6 +42,7 @@ class Recipe:
             self.method = find_method(self.method_name)
         except InputError as error:
             raise self.error(("method",), str(error)) from None
+        self._known = KnownBlocks()
         self.points = self._points(self._sweep())
         self.name = self.points[0].method.name or Path(path).stem
 
@@ -105,7 +107,7 @@ class Recipe:
     def _validate(self, settings: Settings, changes: list[Change]) -> Method:
         try:
             settings = resolve(settings)
-            return self.method.model_validate(settings)
+            return self.method.model_validate(settings, context=self._known)
         except UnresolvedError as error:
             raise self.error(error.key, error.problem, changes) from None
         except ValidationError as error:

@@ -46,8 +46,10 @@ class Results:
             for point in manifest.points:
                 finished = [key for key in point.stages if key in results]
                 tables = {name: (key, file) for key in finished for name, file in results[key].tables.items()}
-                sources = frozenset(key for key in manifest.needed_by(point) if not manifest.stages[key].inputs)
-                self.points.append(PointResults(own | point.values, point.recipe, tables, sources))
+                sources = frozenset(
+                    key for key in manifest.with_inputs(point.stages) if not manifest.stages[key].inputs
+                )
+                self.points.append(PointResults(own | point.values, manifest.block(point.recipe), tables, sources))
         self.confidence: float = self.points[0].recipe.get("analysis", {}).get("confidence", 0.95)
 
     @cached_property

@@ -14,17 +14,19 @@ import psutil
 from trustai.models.hardware import Gpu
 
 
-def describe_environment(gpus: list[Gpu]) -> dict[str, Any]:
+def describe_origin() -> dict[str, Any]:
+    return {"started": datetime.now(UTC).isoformat(timespec="seconds"), "git": _commit(Path.cwd())}
+
+
+def describe_machine(gpus: list[Gpu]) -> dict[str, Any]:
     """Never environment variables, which hold keys."""
     return {
-        "started": datetime.now(UTC).isoformat(timespec="seconds"),
         "host": platform.node(),
         "platform": platform.platform(),
         "python": platform.python_version(),
         "cpus": os.cpu_count(),
         "memory_gib": round(psutil.virtual_memory().total / 2**30, 1),
         "gpus": [gpu.name for gpu in gpus],
-        "git": _commit(Path.cwd()),
         "packages": {meta["Name"]: meta["Version"] for meta in (package.metadata for package in distributions())},
     }
 

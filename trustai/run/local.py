@@ -2,15 +2,13 @@
 
 import contextlib
 import logging
-import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from trustai.errors import InputError
+from trustai.planning.on_machine import placements
 from trustai.planning.planner import Plan
 from trustai.run.display import Display
-from trustai.run.environment import describe_environment
+from trustai.run.environment import describe_machine, describe_origin
 from trustai.run.worker import Worker
 from trustai.store.files import writing
 from trustai.store.run_folder import Launch
@@ -21,9 +19,9 @@ log = logging.getLogger(__name__)
 @contextlib.contextmanager
 def launching(plan: Plan, display: Display) -> Iterator[Launch]:
     """Records a launch, and for its duration holds its lease and writes its log."""
-    _require_keys(plan)
     plan.store.create()
-    launch = plan.store.run(plan.manifest.id).begin(plan.manifest, describe_environment(plan.gpus))
+    launch = plan.store.run(plan.manifest.id).begin(plan.manifest, describe_origin() | describe_machine(plan.gpus))
+    launch.lease.acquire()
     try:
         with _logging_to(launch.log, display):
             yield launch
@@ -40,22 +38,15 @@ def execute(plan: Plan, launch: Launch, display: Display) -> dict[str, str]:
     display.say(summary)
     if not plan.jobs:
         return {}
-    results = store.results({key: stage for key, stage in manifest.stages.items() if key in plan.done})
-    worker = Worker(store, manifest, results, display)
+    worker = Worker(store, manifest, launch.id, display)
     with display:
         display.expect(left)
         for job in plan.jobs:
             if job.models:
-                display.say(f"{', '.join(job.models)} on {f'{job.gpus} GPUs' if job.gpus else 'the CPU'}")
-            worker.run(job, launch.cancelled)
+                copies = f", in {job.copies} copies" if job.copies > 1 else ""
+                display.say(f"{', '.join(job.models)} on {job.fit}{copies}")
+            worker.run(job, placements(job, plan.gpus), launch.cancelled)
     return worker.failures
-
-
-def _require_keys(plan: Plan) -> None:
-    """A judge's missing key should not come to light only after hours of generation."""
-    for pin in plan.manifest.pins if plan.jobs else ():
-        if (variable := pin.get("key_variable")) and not re.fullmatch(r"\s*[!-~]+\s*", os.environ.get(variable, "")):
-            raise InputError(f"Set {variable} to the key for {pin['server']}, with no spaces or hidden characters.")
 
 
 class _LaunchLog(logging.FileHandler):

@@ -1,18 +1,27 @@
 """Where a run stands, read from the store by any process."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+from trustai.store.manifest import Manifest
 from trustai.store.run_folder import RunFolder
+from trustai.store.stage_folder import Progress
 from trustai.store.store import Store
 
 if TYPE_CHECKING:
     import polars as pl
 
-State = Literal["done", "running", "pending", "failed", "blocked", "cancelled", "interrupted"]
+State = Literal[
+    "done", "running", "pending", "requeued", "blocked", "failed", "out of memory", "lost",
+    "cancelled", "interrupted", "not submitted", "unknown",
+]  # fmt: skip
+
+LIVE = ("running", "pending", "requeued")
+BROKEN = ("failed", "out of memory", "lost")
 
 
-@dataclass(frozen=True)
+@dataclass
 class StageStatus:
     stage: str
     key: str
@@ -24,12 +33,28 @@ class StageStatus:
     """Why it failed, or else why its latest failed row did."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class PointStatus:
     point: str
     values: dict[str, Any]
     state: State
     error: str | None
+
+
+@dataclass
+class TaskStatus:
+    """One task of a job on a cluster."""
+
+    job: str
+    key: str
+    shard: int
+    launch: str
+    state: State
+    detail: str | None = None
+    id: str | None = None
+    """Slurm's."""
+    log: str | None = None
+    stages: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -38,43 +63,48 @@ class Status:
     state: State
     points: list[PointStatus]
     stages: list[StageStatus]
+    jobs: list[TaskStatus]
     log: str | None
 
     @classmethod
-    def of(cls, run: RunFolder, store: Store) -> Self:
+    def of(cls, run: RunFolder, store: Store, tasks: Sequence[TaskStatus] = ()) -> Self:
+        """`tasks` and leases are read before the stages, so that a finish is never taken for a stop."""
         manifest, launches = run.manifest, run.launches()
-        live = any(launch.lease.held() for launch in launches)  # read first, so that a finish is never taken for a stop
-        stopped: State = "cancelled" if launches and launches[-1].cancelled() else "interrupted"
-        results = store.results(manifest.stages)
-        stages: dict[str, StageStatus] = {}
-        for key, entry in manifest.stages.items():
-            folder = store.stage(key)
-            rows, failure = folder.progress(), folder.failure(run.id)
-            if key in results and not results[key].failed:
-                failure = None  # another run has finished it since
-            state: State = "pending"
-            if any(stages[source].state in ("failed", "blocked") for source in entry.inputs):
-                state = "blocked"
-            elif failure:
-                state = "failed"
-            elif key in results:
-                state = "done"
-            elif folder.lease().held():
-                state = "running"
-            stages[key] = StageStatus(
-                entry.title, key, state, rows.done, rows.failed, rows.total, failure or rows.cause
-            )
+        states = {task.state for task in tasks} | {"running" for launch in launches if launch.lease.held()}
+        active: State | None = (
+            "running"
+            if "running" in states
+            else "pending"
+            if states.intersection(LIVE)
+            else "unknown"
+            if "unknown" in states
+            else None
+        )
+        cancelled = "cancelled" in states or (launches and launches[-1].cancelled())
+        unfinished: State = active or ("cancelled" if cancelled else "interrupted")
+        stages = _stages(manifest, store, tasks)
+        causes: dict[str, str] = {}
+        for key, stage in stages.items():
+            if stage.state in BROKEN:
+                causes[key] = f"{stage.stage}: {stage.error}"
+            elif stage.state == "blocked":
+                causes[key] = next(causes[source] for source in manifest.stages[key].inputs if source in causes)
         points = []
         for point in manifest.points:
-            needed = [stages[key] for key in manifest.needed_by(point)]
-            error = next((f"{stage.stage}: {stage.error}" for stage in needed if stage.state == "failed"), None)
-            state = "done" if all(stage.state == "done" for stage in needed) else "running" if live else stopped
-            points.append(PointStatus(point.label, point.values, "failed" if error else state, error))
-        states = {point.state for point in points}
-        overall: State = (
-            "running" if live else stopped if stopped in states else "failed" if "failed" in states else "done"
-        )
-        return cls(run.id, overall, points, [*stages.values()], str(launches[-1].log) if launches else None)
+            error = next((causes[key] for key in point.stages if key in causes), None)
+            done = all(stages[key].state == "done" for key in point.stages)
+            points.append(
+                PointStatus(point.label, point.values, "failed" if error else "done" if done else unfinished, error)
+            )
+        jobs, outcomes = _against_store(tasks, manifest, stages), {point.state for point in points}
+        failed = "failed" in outcomes or any(task.state in BROKEN for task in jobs)
+        overall = active or (unfinished if unfinished in outcomes else "failed" if failed else "done")
+        log = str(launches[-1].log) if launches and launches[-1].log.exists() else None
+        return cls(run.id, overall, points, [*stages.values()], jobs, log)
+
+    @property
+    def failed(self) -> bool:
+        return self.state == "failed" or any(point.state == "failed" for point in self.points)
 
     def problems(self) -> list[str]:
         """What a reader of the results should know is not in them."""
@@ -101,4 +131,60 @@ class Status:
         return pl.DataFrame(self.stages, schema_overrides={"error": pl.String})
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        jobs = [vars(task) | {"stages": len(task.stages)} for task in self.jobs]
+        return vars(self) | {"points": [*map(vars, self.points)], "stages": [*map(vars, self.stages)], "jobs": jobs}
+
+
+def _stages(manifest: Manifest, store: Store, tasks: Sequence[TaskStatus]) -> dict[str, StageStatus]:
+    begun, results = store.begun(manifest.stages), store.results(manifest.stages)
+    # A job stands where the liveliest of its tasks does, since any one of them can finish it.
+    ranked = sorted(tasks, key=lambda task: (task.state in LIVE, task.state in BROKEN, task.launch))
+    jobs = {task.key: task for task in ranked}
+    owners = {key: task for task in jobs.values() for key in task.stages}
+    stages: dict[str, StageStatus] = {}
+    for key, entry in manifest.stages.items():
+        if (result := results.get(key)) and not result.failed:
+            stages[key] = StageStatus(entry.title, key, "done", result.rows, 0, result.rows, None)
+            continue
+        folder, task = store.stage(key), owners.get(key)
+        rows, failure = (folder.progress(), folder.failure(manifest.id)) if key in begun else (Progress(), None)
+        if failure and task and task.state in LIVE and task.launch > failure.launch:
+            failure = None  # it is about to be tried again
+        state: State = "pending"
+        error = rows.cause
+        if any(stages[source].state in (*BROKEN, "blocked") for source in entry.inputs):
+            state = "blocked"
+        elif failure:
+            state, error = "out of memory" if task and task.state == "out of memory" else "failed", failure.cause
+        elif result:
+            state = "done"
+        elif task and task.state in BROKEN and all(stages[source].state == "done" for source in entry.inputs):
+            state, error = task.state, f"job {task.id} ({task.job}): {task.detail}"
+        elif key in begun and folder.lease().held():
+            state = "running"
+        elif task and task.state == "requeued":
+            state = "requeued"
+        stages[key] = StageStatus(entry.title, key, state, rows.done, rows.failed, rows.total, error)
+    return stages
+
+
+def _against_store(tasks: Sequence[TaskStatus], manifest: Manifest, stages: dict[str, StageStatus]) -> list[TaskStatus]:
+    """The store is the truth: a task is done if another has done its work, and blocked if its inputs cannot come."""
+    owners = {key: task for task in {task.key: task for task in tasks}.values() for key in task.stages}
+    verdicts: dict[str, tuple[State, str | None]] = {}
+    for job in {task.key: task for task in tasks if task.stages}.values():
+        left = [key for key in job.stages if stages[key].state != "done"]
+        if not left:
+            verdicts[job.key] = "done", None
+        elif all(stages[key].state == "blocked" for key in left):
+            broken = [key for key in manifest.with_inputs(left) if stages[key].state in BROKEN]
+            culprits = dict.fromkeys(f"{owners[key].id} ({owners[key].job})" for key in broken if key in owners)
+            verdicts[job.key] = "blocked", f"by {', '.join(culprits) or 'a failed stage'}"
+    return [
+        replace(task, state=verdict[0], detail=verdict[1])
+        if (verdict := verdicts.get(task.key))
+        and task.state != "running"
+        and (task.state not in LIVE or verdict[0] == "blocked")
+        else task
+        for task in tasks
+    ]

@@ -5,9 +5,10 @@ import contextlib
 import logging
 import threading
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
+from functools import partial
 from graphlib import TopologicalSorter
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -16,15 +17,18 @@ import polars as pl
 from trustai.errors import TrustaiError, WorkError, describe
 from trustai.models.checkpoints import cached_bytes
 from trustai.models.language_model import LanguageModel
+from trustai.models.placement import Placement
 from trustai.models.replicas import Replicas
-from trustai.planning.graph import model_key, restore_stages
+from trustai.planning.blocks import model_key
+from trustai.planning.graph import Stages
 from trustai.planning.jobs import Job
 from trustai.run.display import Display
 from trustai.spec import Model
 from trustai.stages import Stage
 from trustai.stages.context import Context
+from trustai.stages.sharing import Helped, Shard, Share
 from trustai.store.manifest import Manifest
-from trustai.store.stage_folder import Result, StageFolder
+from trustai.store.stage_folder import Failure, Offer, Result, StageFolder
 from trustai.store.store import Store
 
 if TYPE_CHECKING:
@@ -36,6 +40,8 @@ T = TypeVar("T")
 
 ACTIVE_STAGES = 32
 POLL = 0.2
+LOOK_AGAIN = 1.0
+"""Seconds between looks at a stage that another process has."""
 
 
 @contextlib.contextmanager
@@ -51,27 +57,36 @@ def _loop_in_thread() -> Iterator[asyncio.AbstractEventLoop]:
             thread.join()
 
 
+class StoppedError(WorkError):
+    """The worker was told to stop."""
+
+
 class Worker:
-    def __init__(self, store: Store, manifest: Manifest, results: dict[str, Result], display: Display) -> None:
-        """`results` holds those of the stages that are settled, and gains each that finishes."""
-        self.store, self.results = store, results
+    def __init__(
+        self, store: Store, manifest: Manifest, launch: str, display: Display, shard: Shard | None = None
+    ) -> None:
+        self.store = store
+        self.results: dict[str, Result] = {}
         self.failures: dict[str, str] = {}
-        self._run, self._entries, self._display = manifest.id, manifest.stages, display
-        self._stages = restore_stages(manifest.stages)
-        self._keys = {id(stage): key for key, stage in self._stages.items()}
-        self._models: dict[str, LanguageModel] = {}
-        self._servers: dict[tuple[str, str], Server] = {}
-        self._usage: dict[tuple[str, str], Counter[str]] = {}
+        self.usage: dict[str, Counter[str]] = {}
         """What each server has been asked for, over all jobs, since its cap is for the launch."""
-        self._placements: list[tuple[str, ...]] = []
+        self._manifest, self._launch, self._display, self._shard = manifest, launch, display, shard or Shard()
+        self._run, self._entries, self._stages = manifest.id, manifest.stages, Stages(manifest)
+        self._models: dict[str, LanguageModel] = {}
+        self._servers: dict[str, Server] = {}
+        self._placements: list[Placement] = []
+        self._helped: dict[str, Offer | None] = {}
         self._stopping = threading.Event()
 
-    def run(self, job: Job, cancelled: Callable[[], bool]) -> None:
+    def run(self, job: Job, placements: list[Placement], stop: Callable[[], bool]) -> None:
         """Run every stage of the job whose inputs succeed. However it ends, finished rows are committed first."""
-        self._placements, self._cached = job.placements, sum(map(cached_bytes, job.models))
+        members = set(job.stages)
+        inputs = {key: self._entries[key] for key in self._manifest.with_inputs(job.stages)}
+        self.results = {key: result for key, result in self.store.results(inputs).items() if key not in members}
+        self._placements, self._cached = placements, sum(map(cached_bytes, job.models))
         with _loop_in_thread() as self._loop, ThreadPoolExecutor(ACTIVE_STAGES, "stage") as pool:
             try:
-                self._schedule(job, pool, cancelled)
+                self._schedule(job, pool, stop)
             except BaseException:
                 self._stopping.set()
                 raise
@@ -83,13 +98,13 @@ class Worker:
         if spec.is_remote:
             from trustai.models.server import Served, Server
 
-            address = spec.api.url, spec.name
-            server = self._servers.setdefault(address, Server(spec, self._usage.setdefault(address, Counter())))
+            address = f"{spec.name} at {spec.api.url}"
+            server = self._servers.setdefault(address, Server(spec, self.usage.setdefault(address, Counter())))
             return self._models.setdefault(key, LanguageModel(Served(server, spec)))
         return self._models.setdefault(key, LanguageModel(Replicas(spec, self._placements)))
 
     def read(self, stage: Stage, table: str) -> pl.DataFrame:
-        key = self._keys[id(stage)]
+        key = self._stages.keys_by_id[id(stage)]
         return self.store.stage(key).read_table(self.results[key].tables[table])
 
     def wait(self, work: Coroutine[Any, Any, T]) -> T:
@@ -101,23 +116,30 @@ class Worker:
 
         return asyncio.run_coroutine_threadsafe(unless_stopping(), self._loop).result()
 
-    def _schedule(self, job: Job, pool: ThreadPoolExecutor, cancelled: Callable[[], bool]) -> None:
+    def _schedule(self, job: Job, pool: ThreadPoolExecutor, stop: Callable[[], bool]) -> None:
         members = set(job.stages)
         order = TopologicalSorter({key: members.intersection(self._entries[key].inputs) for key in job.stages})
         order.prepare()
-        ready: list[str] = []
-        active: dict[Future[None], str] = {}
+        ready: deque[str] = deque()
+        elsewhere: deque[tuple[float, str]] = deque()
+        active: dict[Future[bool], str] = {}
         while order.is_active():
-            ready[:0] = reversed(order.get_ready())
+            ready.extend(order.get_ready())
+            while elsewhere and elsewhere[0][0] < time.monotonic():
+                ready.appendleft(elsewhere.popleft()[1])
             while ready and len(active) < ACTIVE_STAGES:
-                key = ready.pop()
+                key = ready.popleft()
                 active[pool.submit(self._attempt, key)] = key
+            if not active:
+                time.sleep(POLL)
             for future in wait(active, POLL, FIRST_COMPLETED).done:
-                future.result()
-                order.done(active.pop(future))
+                if future.result():
+                    order.done(active.pop(future))
+                else:
+                    elsewhere.append((time.monotonic() + LOOK_AGAIN, active.pop(future)))
             self._display.tick(self._activity(job))
-            if cancelled():
-                raise WorkError("The run was cancelled. Finished rows are kept; `trustai resume` goes on from here.")
+            if stop():
+                raise StoppedError("The run was cancelled. Finished rows are kept; `trustai resume` goes on from here.")
 
     def _activity(self, job: Job) -> str:
         """Rows that batch together finish together, so the count of calls is what shows that work goes on."""
@@ -136,40 +158,66 @@ class Worker:
         while self._models:
             await self._models.popitem()[1].backend.close()
 
-    def _attempt(self, key: str) -> None:
+    def _attempt(self, key: str) -> bool:
+        """Whether this worker is through with the stage. It is not while another process has it."""
         entry, folder = self._entries[key], self.store.stage(key)
         if not all(source in self.results for source in entry.inputs):
-            return  # blocked by a failure, which has been reported
-        lease = folder.lease()
+            return True  # blocked by a failure, which has been reported
+        inputs, lease = {source: self.results[source].digest for source in entry.inputs}, folder.lease()
         try:
-            if not lease.acquire():
-                log.warning("Waiting for another launch, which is computing %s.", entry.title)
-                while not lease.acquire():
-                    if self._stopping.wait(POLL):
-                        return
-            self.results[key] = self._compute(key, folder)
+            if not self._adopt(key, folder, inputs):
+                if not lease.acquire():
+                    self._help(key, folder)
+                    return False
+                if not self._adopt(key, folder, inputs):  # its last holder may have finished only now
+                    self.results[key] = self._compute(key, folder, inputs)
         except CancelledError:
             log.info("Stopped %s", entry.title)
         except Exception as error:
             self.failures[key] = describe(error)
             log.info("Failed %s: %s", entry.title, describe(error), exc_info=not isinstance(error, TrustaiError))
             with contextlib.suppress(WorkError):  # the disk may be full
-                folder.set_failure(self._run, describe(error))
+                folder.set_failure(self._run, Failure(describe(error), self._launch))
         finally:
             lease.release()
-            self._display.end(key, entry.title, finished=key in self.results)
+        self._display.end(key, entry.title, finished=key in self.results)
+        return True
 
-    def _compute(self, key: str, folder: StageFolder) -> Result:
-        entry, stage = self._entries[key], self._stages[key]
-        inputs = {source: self.results[source].digest for source in entry.inputs}
+    def _adopt(self, key: str, folder: StageFolder, inputs: dict[str, str]) -> bool:
+        """Take what another process has come to. Failures are retried by another launch, never by the same one."""
+        result, failure = folder.result(), folder.failure(self._run)
+        if result and result.inputs == inputs and (not result.failed or result.launch == self._launch):
+            self.results[key] = result
+        elif failure and failure.launch == self._launch:
+            self.failures[key] = failure.cause
+        return key in self.results or key in self.failures
+
+    def _compute(self, key: str, folder: StageFolder, inputs: dict[str, str]) -> Result:
+        title, began = self._entries[key].title, time.monotonic()
         folder.set_failure(self._run, None)
-        # Another launch may have finished it, or a retry upstream may have changed nothing.
-        if (result := folder.result()) and result.inputs == inputs and not result.failed:
-            return result
-        log.info("Started %s (%s)", entry.title, key)
-        began = time.monotonic()
-        ctx = Context(stage, folder, self, entry.error_budget, lambda rows: self._display.rows(key, entry.title, rows))
-        stage.run(ctx)
-        folder.finish(result := Result(ctx.tables, inputs, ctx.failed))
-        log.info("Finished %s in %.1f s", entry.title, time.monotonic() - began)
+        log.info("Started %s (%s)", title, key)
+        self._stages[key].run(ctx := self._context(key, Share(folder, self._shard)))
+        folder.finish(result := Result(ctx.tables, inputs, ctx.failed, ctx.rows, self._launch))
+        log.info("Finished %s in %.1f s", title, time.monotonic() - began)
         return result
+
+    def _help(self, key: str, folder: StageFolder) -> None:
+        """Compute those of a stage's rows that its holder offers and that nobody has claimed."""
+        title, offer = self._entries[key].title, folder.offer()
+        if key not in self._helped and self._shard.count == 1:
+            log.warning("Waiting for another launch, which is computing %s.", title)
+        earlier, self._helped[key] = self._helped.get(key), offer
+        if offer and offer != earlier:
+            try:
+                self._stages[key].run(self._context(key, Share(folder, self._shard, helping=offer)))
+            except Helped:
+                log.info("Helped with %s", title)
+            except CancelledError:
+                raise
+            except Exception as error:  # the holder computes the rest, and says so if it fails too
+                log.warning("Stopped helping with %s: %s", title, describe(error))
+
+    def _context(self, key: str, share: Share) -> Context:
+        entry = self._entries[key]
+        show = partial(self._display.rows, key, entry.title)
+        return Context(self._stages[key], self.store.stage(key), self, share, entry.error_budget, show)

@@ -1,11 +1,19 @@
 """What every block of settings has in common."""
 
 import operator
-from collections.abc import Iterator
-from functools import reduce
-from typing import Annotated, Any, TypeVar
+from collections.abc import Callable, Iterator
+from functools import cache, reduce
+from typing import Annotated, Any, Self, TypeVar, cast
 
-from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler, GetPydanticSchema, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    GetPydanticSchema,
+    ValidationInfo,
+    model_validator,
+)
 from pydantic_core import CoreSchema, PydanticCustomError, core_schema
 
 S = TypeVar("S", bound="Spec")
@@ -31,35 +39,54 @@ class Spec(BaseModel):
         defer_build=True,
     )
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _refuse_unknown_keys(cls, value: Any) -> Any:
-        """Pydantic's own error does not say which keys there are."""
+    def _build(cls, value: Any, build: Callable[[Any], Self], info: ValidationInfo) -> Self:
         if not isinstance(value, dict):
-            return value
-        for key in value:
-            if key not in cls.model_fields and key != LOOSE:
+            return build(value)
+        if not value.keys() <= cls.__pydantic_fields__.keys():
+            value = {key: item for key, item in value.items() if key != LOOSE}
+            if (key := next((key for key in value if key not in cls.model_fields), None)) is not None:
+                # Pydantic's own error does not say which keys there are.
                 raise PydanticCustomError("unknown_key", "unknown key", {"key": key, "known": list(cls.model_fields)})
-        return {key: item for key, item in value.items() if key != LOOSE}
+        if not isinstance(known := info.context, KnownBlocks) or info.field_name is None:
+            return build(value)
+        if (written := (cls, repr(value))) not in known:
+            known[written] = build(value)
+        return cast(Self, known[written])
+
+    @classmethod
+    @cache
+    def default(cls) -> Self:
+        """The block with nothing set. As a `default_factory`, it is built once for all the points of a sweep."""
+        return cls()
 
     def find(self, kind: type[S] | tuple[type[S], ...]) -> Iterator[tuple[tuple[str | int, ...], S]]:
         """The outermost blocks of a type inside this one, each with its location."""
         for name, value in vars(self).items():
-            if type(value) in SCALARS:  # most are, and `isinstance` on a Pydantic class is slow
+            if type(value) in SCALARS:
                 continue
-            items = enumerate(value) if isinstance(value, list) else [(None, value)]
-            for index, item in items:
-                here = (name,) if index is None else (name, index)
-                if isinstance(item, kind):
-                    yield here, item
-                elif isinstance(item, Spec):
-                    yield from (((*here, *where), found) for where, found in item.find(kind))
+            for index, item in enumerate(value) if isinstance(value, list) else [(None, value)]:
+                if is_a(type(item), kind):
+                    yield (name,) if index is None else (name, index), item
+                elif is_a(type(item), Spec):
+                    for where, found in item.find(kind):
+                        yield (name, *where) if index is None else (name, index, *where), found
+
+
+class KnownBlocks(dict[tuple[type[Spec], str], Spec]):
+    """As the context of validation, it lets the points of a sweep share the blocks that they write alike."""
+
+
+is_a: Callable[[Any, Any], bool] = cache(issubclass)
+"""`isinstance` on a Pydantic class is slow."""
 
 
 def by_kind(*alternatives: type[Spec]) -> GetPydanticSchema:
     """Annotates a union of blocks that is told apart by `kind`. A block without `kind` is the first."""
     kinds = {block.model_fields["kind"].annotation.__args__[0]: block for block in alternatives}  # type: ignore[union-attr]
-    default = next(iter(kinds))
+    default, keys = next(iter(kinds)), {key for block in alternatives for key in block.model_fields}
+    foreign = {kind: keys - block.model_fields.keys() for kind, block in kinds.items()}
 
     def select(value: Any) -> Any:
         if isinstance(value, alternatives):
@@ -69,8 +96,7 @@ def by_kind(*alternatives: type[Spec]) -> GetPydanticSchema:
         kind = value.get("kind", default)
         if not isinstance(kind, str) or kind not in kinds:
             raise PydanticCustomError("unknown_kind", "unknown kind", {"key": "kind", "known": list(kinds)})
-        foreign = {key for block in alternatives for key in block.model_fields} - kinds[kind].model_fields.keys()
-        dropped = foreign.intersection(value.get(LOOSE, ()))
+        dropped = foreign[kind].intersection(value.get(LOOSE, ()))
         return {"kind": kind} | {key: item for key, item in value.items() if key not in dropped}
 
     def schema(_: Any, handler: GetCoreSchemaHandler) -> CoreSchema:

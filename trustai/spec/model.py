@@ -57,8 +57,10 @@ class Model(Spec):
 
     sees_images: ClassVar[bool] = False
 
-    backend: Literal["transformers", "openai"] = Field(
-        "transformers", description="What runs the model: this process, or the server in `api`."
+    backend: Literal["auto", "transformers", "deepspeed", "openai"] = Field(
+        "auto",
+        description="What runs the model: one process, DeepSpeed with a process for each GPU, or the server in `api`. "
+        "`auto` is DeepSpeed where a copy takes more than one GPU.",
     )
     name: Checkpoint = Field(description="A name on the Hugging Face hub, a folder, or a server's name for the model.")
     revision: str | None = Field(
@@ -70,9 +72,19 @@ class Model(Spec):
     adapter: Checkpoint | None = Field(None, description="A peft adapter, on the hub or in a folder, to merge in.")
     adapter_revision: str | None = Field(None, description="The adapter's branch, tag or commit on the hub.")
     trust_remote_code: bool = Field(False, description="Run Python code that comes with the model.")
-    image: ImageBudget = Field(default_factory=ImageBudget, description="How much of an image the model sees.")
-    batching: Annotated[Batching, NOT_IN_KEY] = Field(default_factory=Batching, description="Limits of the engine.")
-    api: Api = Field(default_factory=Api, description="The server, for `backend: openai`.")
+    image: ImageBudget = Field(default_factory=ImageBudget.default, description="How much of an image the model sees.")
+    batching: Annotated[Batching, NOT_IN_KEY] = Field(
+        default_factory=Batching.default, description="Limits of the engine."
+    )
+    sharding: Annotated[Literal["auto", "tensor", "zero3"], NOT_IN_KEY] = Field(
+        "auto",
+        description="How DeepSpeed splits the weights. `auto` is tensor parallelism where the heads divide among the "
+        "GPUs of one node, and ZeRO-3 otherwise.",
+    )
+    offload: Annotated[bool, NOT_IN_KEY] = Field(
+        False, description="Keep ZeRO-3's weights in the host's memory, and only the running layer on the GPUs."
+    )
+    api: Api = Field(default_factory=Api.default, description="The server, for `backend: openai`.")
 
     @property
     def is_remote(self) -> bool:
@@ -82,8 +94,12 @@ class Model(Spec):
     def _check_backend(self) -> Self:
         if self.is_remote and (self.adapter or self.revision or self.dtype != "auto"):
             raise ValueError("The server decides dtype, revision and adapter; with backend openai, leave them out")
-        if not self.is_remote and self.api != Api():
+        if not self.is_remote and self.api is not Api.default() and self.api != Api.default():
             raise ValueError("`api` is for backend openai")
+        if self.backend in ("transformers", "openai") and (self.sharding != "auto" or self.offload):
+            raise ValueError("`sharding` and `offload` are for backend deepspeed")
+        if self.offload and self.sharding == "tensor":
+            raise ValueError("`offload` is for sharding zero3")
         return self
 
 

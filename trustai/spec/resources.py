@@ -1,9 +1,10 @@
 """What a job asks of the machine."""
 
 import re
-from typing import Annotated
+from collections.abc import Collection
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from trustai.spec.block import Spec
 
@@ -41,16 +42,58 @@ def _time(time: str | int) -> int:
 Size = Annotated[str, AfterValidator(_size)]
 
 
+Minutes = Annotated[str | int, AfterValidator(_time)]
+
+
 class Resources(Spec):
-    """What a job asks of the machine. None of it is part of a stage's key."""
+    """What a job that loads a model asks of the machine. None of it is part of a stage's key."""
 
     gpus: int | None = Field(
         None,
         ge=0,
-        description="GPUs that hold one copy of the model; further GPUs run further copies. 0 uses the CPU. "
-        "Default: 1 where there is a GPU.",
+        le=4096,
+        description="GPUs that hold one copy of the model, over all its nodes. 0 uses the CPU. "
+        "Default: the fewest that the model fits on.",
     )
-    time: Annotated[str | int, AfterValidator(_time)] | None = Field(
-        None, description="A job's time limit: minutes, HH:MM:SS or D-HH:MM:SS. Local runs record it and ignore it."
+    nodes: int | None = Field(
+        None,
+        ge=1,
+        le=512,
+        description="Nodes that hold one copy, on a cluster. Default: the fewest that have the GPUs.",
     )
-    memory: Size | None = Field(None, description="A job's memory, such as 64G. Local runs record it and ignore it.")
+    ranks: int | None = Field(
+        None, ge=1, le=4096, description="Processes that share one copy on CPUs, with `gpus: 0`. Default: one a node."
+    )
+    shards: int | None = Field(
+        None,
+        ge=1,
+        le=10_000,
+        description="Array tasks that share a job's rows, on a cluster. Default: one for each 1,000 rows of the table.",
+    )
+    time: Minutes | None = Field(
+        None,
+        description="A cluster job's time limit, after which it is requeued: minutes, HH:MM:SS or D-HH:MM:SS. "
+        "Default: the profile's.",
+    )
+    memory: Size | None = Field(
+        None, description="A cluster job's memory on each node, such as 64G. Default: the profile's."
+    )
+
+    @model_validator(mode="after")
+    def _check_ranks(self) -> Self:
+        if self.ranks and self.gpus != 0:
+            raise ValueError("Each GPU is a rank, so `ranks` goes with `gpus: 0`")
+        if (ranks := self.ranks or self.gpus) and ranks % (self.nodes or 1):
+            raise ValueError(f"{ranks} cannot be spread evenly over {self.nodes} nodes")
+        return self
+
+
+def strictest(demands: Collection[dict[str, Any]]) -> dict[str, Any]:
+    """The resources that serve all of these, each of which holds only the settings that are made."""
+    merged: dict[str, Any] = {}
+    for name in ("shards", "time", "memory"):
+        if values := [demand[name] for demand in demands if name in demand]:
+            merged[name] = max(values, key=size_in_bytes if name == "memory" else int)
+    # These three go together. An open number of GPUs is more than none, and less than any other.
+    widest = max(demands, key=lambda demand: (demand.get("gpus", 0.5), demand.get("nodes", 0), demand.get("ranks", 0)))
+    return {name: widest[name] for name in ("gpus", "nodes", "ranks") if name in widest} | merged

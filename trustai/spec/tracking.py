@@ -22,4 +22,4 @@ class Wandb(Spec):
 class Tracking(Spec):
     """Views of the results besides the report."""
 
-    wandb: Wandb = Field(default_factory=Wandb, description="Weights & Biases.")
+    wandb: Wandb = Field(default_factory=Wandb.default, description="Weights & Biases.")

@@ -8,6 +8,7 @@ import polars as pl
 from trustai.models.language_model import LanguageModel
 from trustai.spec import Model
 from trustai.stages.rows import RowMapper
+from trustai.stages.sharing import Helped, Share
 from trustai.stages.stage import Stage
 from trustai.store.stage_folder import Progress, StageFolder
 from trustai.store.store import Store
@@ -29,18 +30,19 @@ class Worker(Protocol):
 
 class Context:
     def __init__(
-        self, stage: Stage, folder: StageFolder, worker: Worker, error_budget: float, show: Callable[[Progress], None]
+        self,
+        stage: Stage,
+        folder: StageFolder,
+        worker: Worker,
+        share: Share,
+        error_budget: float,
+        show: Callable[[Progress], None],
     ) -> None:
         self.store = worker.store
         self.tables: dict[str, str] = {}
-        self.failed = 0
-        self._stage, self._folder, self._worker, self._error_budget, self._show = (
-            stage,
-            folder,
-            worker,
-            error_budget,
-            show,
-        )
+        self.rows = self.failed = 0
+        self._stage, self._folder, self._worker, self._share = stage, folder, worker, share
+        self._error_budget, self._show = error_budget, show
         self._concurrency = MIN_CONCURRENCY
         self._batches = 0
 
@@ -65,15 +67,18 @@ class Context:
         a `Path` field gets the stored file with that digest. Returns `rows` with the fields of the result, and
         `error`. A row that fails, or that already has an `error`, has nulls and its cause.
         """
-        seed = getattr(self._stage, "seed", 0)
-        mapper = RowMapper(
-            compute, self._folder.parts(self._batches), self.store, seed, self._error_budget, self._report
-        )
+        seed, share, batch = getattr(self._stage, "seed", 0), self._share, self._batches
+        parts = self._folder.parts(batch, share.attempt)
+        mapper = RowMapper(compute, parts, share, self.store, seed, self._error_budget, self._report)
         self._batches += 1
+        share.begin(batch)
         mapped = self._worker.wait(mapper.run(rows, self._concurrency))
-        self.failed += mapper.progress.failed
+        if share.helping and share.helping.batch == batch:
+            raise Helped
+        self.rows, self.failed = mapper.progress.total, self.failed + mapper.progress.failed
         return mapped
 
     def _report(self, progress: Progress) -> None:
-        self._folder.set_progress(progress)
-        self._show(progress)
+        if not self._share.helping:
+            self._folder.set_progress(progress)
+            self._show(progress)

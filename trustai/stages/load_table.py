@@ -1,10 +1,10 @@
 """The first stage of most methods."""
 
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
 from trustai.data.tables import Source, Table, read_table
 from trustai.errors import InputError
-from trustai.spec import Columns, Data
+from trustai.spec import NOT_IN_KEY, Columns, Data
 from trustai.stages.stage import Stage
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ class LoadTable(Stage):
 
     source: Source
     sha256: str | None = None
+    rows: Annotated[int, NOT_IN_KEY] = 0
 
     @classmethod
     def of(cls, data: Data[Columns]) -> Self:
@@ -28,7 +29,8 @@ class LoadTable(Stage):
         return f"read {self.source.path.name}"
 
     def pinned(self) -> Self:
-        return self.model_copy(update={"sha256": self._read()[1]})
+        table, digest, _ = self._read()
+        return self.model_copy(update={"sha256": digest, "rows": len(table.columns["id"])})
 
     def run(self, ctx: "Context") -> None:
         import polars as pl

@@ -23,8 +23,10 @@ class Method(Spec):
     error_budget: float = Field(
         0.1, ge=0, le=1, description="The share of rows that may fail before a stage does. Above 0, one row always may."
     )
-    resources: Resources = Field(default_factory=Resources, description="What a job asks of the machine.")
-    tracking: Tracking = Field(default_factory=Tracking, description="Where results are shown besides the store.")
+    resources: Resources = Field(default_factory=Resources.default, description="What a job asks of the machine.")
+    tracking: Tracking = Field(
+        default_factory=Tracking.default, description="Where results are shown besides the store."
+    )
 
     @abstractmethod
     def stages(self) -> list[Stage]:

@@ -26,6 +26,10 @@ class Stage(Spec):
         """A few words for progress bars and logs."""
         return type(self).__name__.lower()
 
+    def trained_share(self) -> float:
+        """The share of its model's weights that it trains, for which the planner leaves room."""
+        return 0.0
+
     def pinned(self) -> Self:
         """The stage with a field set to the digest of whatever it reads from outside the store."""
         return self

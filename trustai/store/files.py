@@ -48,10 +48,11 @@ def write_json(path: Path, content: Any) -> None:
     write_bytes(path, json.dumps(content).encode())
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path | str) -> Any:
     """None if there is no such file."""
     try:
-        return json.loads(path.read_bytes())
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            return json.loads(file.read().decode())
     except (FileNotFoundError, NotADirectoryError):
         return None
 

@@ -23,8 +23,7 @@ class Lease:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._released = threading.Event()
-        self._heartbeat: threading.Thread | None = None
+        self._own: Path | None = None
 
     def held(self) -> bool:
         """Whether any live process holds it."""
@@ -36,42 +35,73 @@ class Lease:
             return False
         path = self.folder / str(latest + 1)
         with writing(path):
-            self.folder.mkdir(parents=True, exist_ok=True)
             try:
+                self.folder.mkdir(parents=True, exist_ok=True)
                 with path.open("x") as file:
                     json.dump(_identity(os.getpid()), file)
-            except FileExistsError:
+            except (FileExistsError, FileNotFoundError):  # taken, or cleared away with its finished work
                 return False
             except OSError:
                 _expire(path)
                 raise
-        self._heartbeat = threading.Thread(target=self._beat, args=[path], name="lease", daemon=True)
-        self._heartbeat.start()
+        self._own = path
+        _HEART.keep(path)
         return True
 
     def release(self) -> None:
-        self._released.set()
-        if self._heartbeat:
-            self._heartbeat.join()
-
-    def _beat(self, path: Path) -> None:
-        while not self._released.wait(HEARTBEAT):
-            with contextlib.suppress(OSError):  # a file server's hiccup; the next beat makes up for it
-                os.utime(path)
-        _expire(path)
+        if self._own:
+            _HEART.drop(self._own)
+            self._own = None
 
     def _latest(self) -> int:
         return max((int(path.name) for path in self.folder.glob("[0-9]*")), default=0)
 
     def _alive(self, number: int) -> bool:
         path = self.folder / str(number)
-        if not number or not (beat := path.stat().st_mtime):
+        try:
+            with path.open("rb") as file:  # NFS gives a file's true time only once it has been opened
+                beat, content = os.fstat(file.fileno()).st_mtime, file.read()
+        except FileNotFoundError:
+            return False
+        if not beat:
             return False
         with contextlib.suppress(ValueError):  # the holder may be about to write it
-            holder = json.loads(path.read_bytes())
+            holder = json.loads(content)
             if holder["machine"] == _machine():
                 return bool(holder == _identity(holder["pid"]))
         return time.time() - beat < EXPIRY
+
+
+class _Heart:
+    """One thread beats for all the leases of a process."""
+
+    def __init__(self) -> None:
+        self._paths: set[Path] = set()
+        self._lock = threading.Lock()
+        self._thread: threading.Thread | None = None
+
+    def keep(self, path: Path) -> None:
+        with self._lock:
+            self._paths.add(path)
+            if not (self._thread and self._thread.is_alive()):
+                self._thread = threading.Thread(target=self._beat, name="leases", daemon=True)
+                self._thread.start()
+
+    def drop(self, path: Path) -> None:
+        with self._lock:
+            self._paths.discard(path)
+            _expire(path)
+
+    def _beat(self) -> None:
+        while True:
+            time.sleep(HEARTBEAT)
+            with self._lock:
+                for path in self._paths:
+                    with contextlib.suppress(OSError):  # a file server's hiccup; the next beat makes up for it
+                        os.utime(path)
+
+
+_HEART = _Heart()
 
 
 def _expire(path: Path) -> None:

@@ -1,8 +1,11 @@
 """A run as it was planned: all that is needed to compute it, or to show it, without its recipe."""
 
 import json
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+BLOCK, INPUT = "<block>", "<stage>"
 
 
 def label(values: dict[str, Any]) -> str:
@@ -21,22 +24,27 @@ class StageEntry:
     kind: str
     """Its class, as `module:name`."""
     title: str
-    settings: dict[str, Any]
-    """Its fields as JSON, with each input stage as {"<stage>": key}."""
+    settings: int
+    """The block of its fields."""
     inputs: list[str]
-    models: dict[str, str]
-    """The name of each model that it loads, by the digest of the model's identity."""
-    gpus: int | None
-    """For one copy of its model."""
-    error_budget: float
+    models: list[str]
+    """The keys of the models that it loads."""
+    rows: int
+    """Of the largest table that it comes from."""
+    trained_share: float
+    resources: dict[str, Any] = field(default_factory=dict)
+    """Those that a recipe sets."""
+    error_budget: float = 1.0
+    points: int = 0
+    """The number that need it."""
 
 
 @dataclass
 class PointEntry:
     values: dict[str, Any]
     """What the sweep set, as scalars: a whole block stands as its label."""
-    recipe: dict[str, Any]
-    """Resolved, with every default."""
+    recipe: int
+    """The block of its resolved recipe, with every default."""
     stages: list[str]
     """Those whose tables are its results."""
 
@@ -51,29 +59,46 @@ class Manifest:
     name: str
     method: str
     view: dict[str, Any]
-    points: list[PointEntry]
-    stages: dict[str, StageEntry]
+    points: list[PointEntry] = field(default_factory=list)
+    stages: dict[str, StageEntry] = field(default_factory=dict)
     """By key, each after its inputs."""
-    pins: list[dict[str, Any]]
+    models: dict[str, int] = field(default_factory=dict)
+    """The block of each model that is loaded, by its key."""
+    pins: list[dict[str, Any]] = field(default_factory=list)
     """The revision and dtype, or the server, of each model; and the digest of each table."""
+    blocks: list[dict[str, Any]] = field(default_factory=list)
+    """Settings as JSON, with {"<block>": index} for a block within, and {"<stage>": key} for an input."""
 
     @property
     def size(self) -> str:
         return f"{len(self.points):,} point{'s' * (len(self.points) != 1)}, {len(self.stages):,} stages"
 
-    def needed_by(self, point: PointEntry) -> list[str]:
-        """The point's stages and all their inputs, each after its own."""
-        keys: dict[str, None] = {}
+    def block(self, index: int, inputs: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """A block with those within it written out, and its input stages looked up in `inputs`."""
 
-        def visit(key: str) -> None:
-            if key not in keys:
-                for source in self.stages[key].inputs:
-                    visit(source)
-                keys[key] = None
+        def expand(value: Any) -> Any:
+            if isinstance(value, list):
+                return [expand(item) for item in value]
+            if not isinstance(value, dict):
+                return value
+            if inputs is not None and INPUT in value:
+                return inputs[value[INPUT]]
+            return expand(self.blocks[value[BLOCK]]) if BLOCK in value else {k: expand(v) for k, v in value.items()}
 
-        for key in point.stages:
-            visit(key)
-        return [*keys]
+        return dict(expand(self.blocks[index]))
+
+    def with_inputs(self, keys: Iterable[str]) -> list[str]:
+        """These stages and all that they come from, each after its own inputs."""
+        found: dict[str, None] = {}
+
+        def visit(keys: Iterable[str]) -> None:
+            for key in keys:
+                if key not in found:
+                    visit(self.stages[key].inputs)
+                    found[key] = None
+
+        visit(keys)
+        return [*found]
 
     def to_json(self) -> dict[str, Any]:
         points, stages = [vars(point) for point in self.points], {key: vars(s) for key, s in self.stages.items()}

@@ -1,5 +1,6 @@
 """All that is stored about one run: its manifest, and each launch that worked on it."""
 
+import json
 import uuid
 from datetime import UTC, datetime
 from functools import cached_property
@@ -12,15 +13,28 @@ from trustai.store.manifest import Manifest
 
 
 class Launch:
-    """One process's attempt at a run."""
+    """One attempt at a run: a process on one machine, or the jobs that one command submitted."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.id = path.name
+        """Later launches have greater ids."""
         self.log = path / "log.txt"
         self.lease = Lease(path / "leases")
 
     def environment(self) -> dict[str, Any]:
-        return read_json(self.path / "environment.json") or {}
+        """On a cluster, the machine is that of the task with the most GPUs."""
+        machines = [read_json(path)["environment"] for path in self.path.glob("tasks/*_0.json")]
+        machine: dict[str, Any] = max(machines, key=lambda machine: len(machine.get("gpus", ())), default={})
+        return dict(machine | (read_json(self.path / "environment.json") or {}))
+
+    def logs(self) -> list[Path]:
+        tasks = sorted(self.path.glob("tasks/*_*.log"), key=lambda path: [*map(int, path.stem.split("_"))])
+        return [self.log] * self.log.exists() + tasks
+
+    def manifest(self) -> Manifest:
+        """As it was submitted, whatever a later launch has made of the run's."""
+        return Manifest.from_json(read_json(self.path / "run.json"))
 
     def cancel(self) -> None:
         """Ask it to stop. It looks for this file, so the request reaches it on any machine."""
@@ -45,11 +59,12 @@ class RunFolder:
         """Oldest first."""
         return [Launch(path) for path in sorted(self.path.glob("launches/[0-9]*"))]
 
-    def begin(self, manifest: Manifest, environment: dict[str, Any]) -> Launch:
-        """Record a new launch, whose lease the caller then holds. This becomes the latest run."""
-        launch = Launch(self.path / "launches" / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{uuid.uuid4().hex[:4]}")
+    def begin(self, manifest: Manifest, environment: dict[str, Any], frozen: bool = False) -> Launch:
+        """Record a new launch, with its own copy of the manifest if `frozen`. This becomes the latest run."""
+        launch = Launch(self.path / "launches" / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{uuid.uuid4().hex[:6]}")
         write_json(launch.path / "environment.json", environment)
-        write_json(self.manifest_path, manifest.to_json())
+        content = json.dumps(manifest.to_json()).encode()
+        for path in [launch.path / "run.json"] * frozen + [self.manifest_path]:
+            write_bytes(path, content)
         self.manifest = manifest
-        launch.lease.acquire()
         return launch

@@ -1,10 +1,13 @@
 """All that is stored under one stage's key."""
 
+import contextlib
 import hashlib
 import json
+import shutil
 import time
 import uuid
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +16,15 @@ from trustai.store.lease import Lease
 
 if TYPE_CHECKING:
     import polars as pl
+
+
+@dataclass(frozen=True)
+class Progress:
+    done: int = 0
+    failed: int = 0
+    total: int = 0
+    cause: str | None = None
+    """Of the latest failed row."""
 
 
 @dataclass(frozen=True)
@@ -25,50 +37,75 @@ class Result:
     """The digest that each input stage had when it was read."""
     failed: int
     """Rows that failed here, which the next launch retries."""
+    rows: int = 0
+    launch: str = ""
 
-    @property
+    @cached_property
     def digest(self) -> str:
         return hashlib.sha256(json.dumps(self.tables, sort_keys=True).encode()).hexdigest()
 
 
 @dataclass(frozen=True)
-class Progress:
-    done: int = 0
-    failed: int = 0
-    total: int = 0
-    cause: str | None = None
-    """Of the latest failed row."""
+class Failure:
+    cause: str
+    launch: str = ""
+
+
+@dataclass(frozen=True)
+class Offer:
+    """The rows of a stage's n-th call of `map_rows` are open to other tasks, in so many chunks."""
+
+    attempt: str
+    batch: int
+    chunks: int
 
 
 class StageFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, location: str) -> None:
+        self._location = location
+
+    @cached_property
+    def path(self) -> Path:
+        return Path(self._location)
 
     def lease(self) -> Lease:
         return Lease(self.path / "leases")
 
     def result(self) -> Result | None:
-        marker = read_json(self.path / "done.json")
+        marker = read_json(f"{self._location}/done.json")  # `status` reads many, and a Path costs more than that
         return marker and Result(**marker)
 
     def finish(self, result: Result) -> None:
         write_json(self.path / "done.json", asdict(result))
+        (self.path / "offer.json").unlink(missing_ok=True)
+        shutil.rmtree(self.path / "claims", ignore_errors=True)
 
-    def failure(self, run: str) -> str | None:
+    def failure(self, run: str) -> Failure | None:
         """Why that run's latest attempt failed, if it did. Another run may have had another error budget."""
-        return (read_json(self.path / "failures" / f"{run}.json") or {}).get("cause")
+        note = read_json(f"{self._location}/failures/{run}.json")
+        return note and Failure(**note)
 
-    def set_failure(self, run: str, cause: str | None) -> None:
-        if cause is None:
+    def set_failure(self, run: str, failure: Failure | None) -> None:
+        if failure is None:
             (self.path / "failures" / f"{run}.json").unlink(missing_ok=True)
         else:
-            write_json(self.path / "failures" / f"{run}.json", {"cause": cause})
+            write_json(self.path / "failures" / f"{run}.json", asdict(failure))
 
     def progress(self) -> Progress:
-        return Progress(**read_json(self.path / "progress.json") or {})
+        return Progress(**read_json(f"{self._location}/progress.json") or {})
 
     def set_progress(self, progress: Progress) -> None:
         write_json(self.path / "progress.json", asdict(progress))
+
+    def offer(self) -> Offer | None:
+        note = read_json(self.path / "offer.json")
+        return note and Offer(**note)
+
+    def set_offer(self, offer: Offer) -> None:
+        write_json(self.path / "offer.json", asdict(offer))
+
+    def claim(self, batch: int, chunk: int) -> Lease:
+        return Lease(self.path / "claims" / f"{batch}-{chunk}")
 
     def write_table(self, name: str, frame: "pl.DataFrame") -> str:
         """Returns the file's name, for the marker. Until a marker names it, no reader sees it."""
@@ -82,32 +119,38 @@ class StageFolder:
 
         return pl.read_parquet(self.path / file, n_rows=rows, glob=False)
 
-    def parts(self, batch: int) -> "Parts":
+    def parts(self, batch: int, attempt: str) -> "Parts":
         """The rows of the stage's n-th call of `map_rows`."""
-        return Parts(self.path / f"rows-{batch}")
+        return Parts(self.path / f"rows-{batch}", attempt)
 
 
 class Parts:
-    """Rows, committed a few at a time as they finish."""
+    """Rows, committed a few at a time as they finish, by one process or by several."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, attempt: str) -> None:
+        self.path, self._ending = path, f"-{attempt}.parquet"
+        self._known: set[Path] = set()
 
     def append(self, rows: "pl.DataFrame") -> None:
-        write_bytes(self.path / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.parquet", parquet(rows))
+        self._known.add(path := self.path / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}{self._ending}")
+        write_bytes(path, parquet(rows))
 
-    def read(self, schema: "pl.Schema") -> "pl.DataFrame":
+    def read_new(self, schema: "pl.Schema") -> "pl.DataFrame":
+        """The rows that this object has neither written nor read, less those that failed in other attempts."""
         import polars as pl
 
-        files = self._files()
-        return pl.scan_parquet(files, schema=schema, glob=False).collect() if files else pl.DataFrame(schema=schema)
+        frames = [pl.DataFrame(schema=schema)]
+        while new := sorted(set(self.path.glob("*.parquet")) - self._known):
+            for path in new:
+                with contextlib.suppress(FileNotFoundError):  # it was merged into a file that the next look finds
+                    rows = pl.read_parquet(path.read_bytes(), schema=schema)
+                    frames.append(rows if path.name.endswith(self._ending) else rows.filter(pl.col("error").is_null()))
+            self._known.update(new)
+        return pl.concat(frames)
 
     def replace(self, rows: "pl.DataFrame") -> None:
         """Swap many small files for one, so that a long run does not use up a file system's inodes."""
-        if len(old := self._files()) > 1:
+        if len(old := [*self._known]) > 1:
             self.append(rows)
             for path in old:
                 path.unlink(missing_ok=True)
-
-    def _files(self) -> list[Path]:
-        return sorted(self.path.glob("*.parquet"))

@@ -1,9 +1,10 @@
 """The folder that holds everything: $TRUSTAI_ROOT, or ./runs."""
 
+import contextlib
 import hashlib
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from trustai.errors import InputError, WorkError, did_you_mean
@@ -29,13 +30,22 @@ class Store:
             write_json(self._marker, {"format": FORMAT})
 
     def stage(self, key: str) -> StageFolder:
-        return StageFolder(self.root / "stages" / key[:2] / key)
+        return StageFolder(f"{self.root}/stages/{key[:2]}/{key}")
+
+    def begun(self, keys: Collection[str]) -> set[str]:
+        """Those of these stages that have a folder. One listing serves many, which spares a file server."""
+        found: set[str] = set()
+        for prefix in {key[:2] for key in keys}:
+            with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+                found.update(os.listdir(f"{self.root}/stages/{prefix}"))  # noqa: PTH208
+        return found.intersection(keys)
 
     def results(self, stages: Mapping[str, StageEntry]) -> dict[str, Result]:
         """The results that are up to date: finished, from inputs that have not changed since."""
         current: dict[str, Result] = {}
+        begun = self.begun(stages)
         for key, stage in stages.items():
-            if all(source in current for source in stage.inputs):
+            if key in begun and all(source in current for source in stage.inputs):
                 result = self.stage(key).result()
                 if result and result.inputs == {source: current[source].digest for source in stage.inputs}:
                     current[key] = result

@@ -141,7 +141,7 @@ class Wording(Spec):
 class PlanJudge(Judge):
     model: VisionModel = Field(description="The judging model. `${model}` is the recipe's own.")
     criteria: list[Criterion] = Field([*get_args(Criterion)], min_length=1, description="What the plans are judged on.")
-    wording: Wording = Field(default_factory=Wording, description="How each criterion is put to the judge.")
+    wording: Wording = Field(default_factory=Wording.default, description="How each criterion is put to the judge.")
     against: Literal["draft"] | dict[str, Any] = Field(
         "draft",
         description="The opponent of each final plan: the draft, or the final plan of the point that differs from "

@@ -45,15 +45,17 @@ class SelfReVision(Method):
     data: Data[TaskColumns] = Field(description="The tasks: an image and a request in each row.")
     model: VisionModel = Field(description="The model that drafts and refines.")
     solver: Annotated[Refine | BestOfN | Baseline, by_kind(Refine, BestOfN, Baseline)] = Field(
-        default_factory=Refine, description="How the final plan is made."
+        default_factory=Refine.default, description="How the final plan is made."
     )
-    decoding: Decoding = Field(default_factory=Decoding, description="How text is sampled. Drafts are always greedy.")
-    form: ListForm = Field(default_factory=ListForm, description="The form of plans and critiques.")
-    prompts: Prompts = Field(default_factory=Prompts, description="What the models are asked.")
+    decoding: Decoding = Field(
+        default_factory=Decoding.default, description="How text is sampled. Drafts are always greedy."
+    )
+    form: ListForm = Field(default_factory=ListForm.default, description="The form of plans and critiques.")
+    prompts: Prompts = Field(default_factory=Prompts.default, description="What the models are asked.")
     judge: Annotated[Pairwise | Rubric, by_kind(Pairwise, Rubric)] | None = Field(
         None, description="How the final plans are judged. Without it they are made and not judged."
     )
-    analysis: Analysis = Field(default_factory=Analysis, description="How results are summarised.")
+    analysis: Analysis = Field(default_factory=Analysis.default, description="How results are summarised.")
 
     def stages(self) -> list[Stage]:
         plans, confidence = self._plans(), self.analysis.confidence
