@@ -19,6 +19,7 @@ settings.load_profile("seeded")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "cuda: needs a GPU, and is the only kind of test that CI may skip")
+    config.addinivalue_line("markers", "slurm: needs the cluster that slurm/test-cluster starts")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -217,3 +217,33 @@ def test_bfloat16_takes_the_fast_path(tiny, pictures, name):
     (reply,) = answers(engine, [Generate(Prompt(TEXTS[0], (pictures[0],)), GREEDY)])
     assert engine.packs_images
     assert reply.tokens > 0
+
+
+def short_of_memory(engine, too_much):
+    """As a GPU would be, in the middle of a pass: the first layer's keys have been written by then."""
+
+    def check(_layer, inputs):
+        if too_much(inputs[0].shape[1]):
+            raise torch.OutOfMemoryError("CUDA out of memory")
+
+    engine.module.get_decoder().layers[1].register_forward_pre_hook(check)
+
+
+def test_running_out_of_memory_shrinks_the_batch_and_changes_no_answer(tiny, pictures, caplog):
+    spec, decoding = spec_of(tiny("qwen2_5_vl")), Decoding(temperature=1, max_new_tokens=8)
+    prompts = [Prompt(f"{number} {text}", (image,)) for number in range(3) for text in TEXTS for image in pictures]
+    requests = [Generate(prompt, decoding, seed=seed) for seed, prompt in enumerate(prompts)]
+    short_of_memory(engine := load_engine(spec, 0), lambda tokens: tokens > 100)
+    assert answers(engine, requests) == answers(load_engine(spec, 0), requests)
+    assert engine.max_tokens < 512
+    assert "Out of GPU memory" in caplog.text
+
+
+def test_a_request_that_is_too_large_even_alone_fails_alone(tiny, pictures):
+    engine = load_engine(spec_of(tiny("qwen2_5_vl")), 0)
+    requests = [Generate(Prompt("No", images), GREEDY) for images in [(pictures[1],), (*pictures, *pictures), ()]]
+    expected, capacity = answers(engine, requests[::2]), engine.tree.capacity
+    short_of_memory(engine, lambda tokens: tokens > 100)
+    first, large, last = answers(engine, requests)
+    assert ([first, last], "even alone" in str(large)) == (expected, True)
+    assert (engine.max_sequences, engine.tree.capacity) == (64, capacity)

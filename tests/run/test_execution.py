@@ -6,50 +6,23 @@ import json
 import os
 import shutil
 import signal
-import time
 from pathlib import Path
 
 import pytest
 
 import trustai
-
-WORDS = [f"w{row}" for row in range(10)]
-
-
-def calls(stage="shout"):
-    lines = Path("calls").read_text().splitlines() if Path("calls").exists() else []
-    return sorted(line.split()[1] for line in lines if line.startswith(stage))
-
-
-def until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
-def committed():
-    try:
-        return trustai.status().stages[1].rows_done
-    except trustai.InputError:
-        return 0
+from tests.support.steering import WORDS, calls, committed, hold, release, until
 
 
 @pytest.fixture
 def stuck(toy, cli):
     """A launch in another process that has stored eight rows and waits for two."""
-    for word in ("w3", "w7"):
-        Path(f"hold-{word}").touch()
+    hold("w3", "w7")
     process = cli.start("launch", toy())
     until(lambda: committed() == 8)
     yield process
     process.kill()
     process.communicate()
-
-
-def release():
-    for path in Path().glob("hold-*"):
-        path.unlink()
 
 
 def test_a_second_launch_computes_nothing(toy):

@@ -13,6 +13,9 @@ from trustai.spec import Model
 from trustai.spec.model import is_folder
 
 HASHED_WHOLE = 16 << 20
+UNKNOWN = "unknown"
+"""The revision of a model that is known only by its shape."""
+
 MAX_HEADER = 64 << 20
 INDEX = "model.safetensors.index.json"
 MODEL_FILES = {".json", ".jinja", ".txt", ".model", ".tiktoken", ".py", ".safetensors", ".bin"}
@@ -26,7 +29,12 @@ def pin(model: Model) -> Model:
     """The model with its revisions as commits, or as digests for folders. Refuses one that cannot do the job."""
     if model.is_remote:
         return model
-    config, revision = _locate(model.name, model.revision, "config.json")
+    try:
+        config, revision = _locate(model.name, model.revision, "config.json")
+    except InputError:
+        if not _shape(model):
+            raise
+        return model.model_copy(update={"revision": UNKNOWN})
     settings = _read_json(config)
     if model.sees_images and not any(re.search("vision|visual|image", key) for key in settings):
         raise InputError(f"{model.name} is a text-only model, and this method shows it images.")
@@ -35,11 +43,15 @@ def pin(model: Model) -> Model:
 
 
 def read_config(model: Model) -> dict[str, Any]:
+    if model.revision == UNKNOWN:
+        return _shape(model)
     return _read_json(_file(model, "config.json") or _download(model.name, model.revision, "config.json"))
 
 
 def stored_weights(model: Model, dtype_size: int, ask_hub: bool) -> tuple[int, int] | None:
     """The parameters and the bytes of a checkpoint, from its index or its header. `dtype_size` is its config's."""
+    if model.revision == UNKNOWN:
+        return None
     if single := _file(model, "model.safetensors"):
         with single.open("rb") as file, contextlib.suppress(ValueError, KeyError, TypeError):
             header = json.loads(file.read(min(int.from_bytes(file.read(8), "little"), MAX_HEADER)))
@@ -67,6 +79,13 @@ def has_weights(model: Model) -> bool:
         ):
             return True
     return False
+
+
+def require(model: Model) -> Model:
+    """As `pin`, but a shape will not do."""
+    return pin(
+        model.model_copy(update={"shapes": None, "revision": None if model.revision == UNKNOWN else model.revision})
+    )
 
 
 def fetch(model: Model) -> None:
@@ -102,6 +121,13 @@ def cached_bytes(name: str) -> int:
         with contextlib.suppress(FileNotFoundError):  # it is renamed when complete
             total += blob.stat().st_size
     return total
+
+
+def _shape(model: Model) -> dict[str, Any]:
+    if model.shapes and not model.shapes.is_file():
+        raise InputError(f"There is no file of shapes at {model.shapes}.")
+    shape = _read_json(model.shapes).get(model.name) if model.shapes else None
+    return shape if isinstance(shape, dict) else {}
 
 
 def _file(model: Model, filename: str) -> Path | None:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import warnings
 from collections.abc import Callable
 from datetime import timedelta
 from fnmatch import fnmatch
@@ -37,6 +38,8 @@ class Ranks(Group):
             require_cuda()
             self.device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
             torch.cuda.set_device(self.device)
+        logging.getLogger("DeepSpeed").setLevel(logging.ERROR)
+        warnings.filterwarnings("ignore", category=FutureWarning, module="torch.distributed")  # about DeepSpeed's calls
         backend = "nccl" if placement.gpus else "gloo"
         dist.init_process_group(backend, address, PATIENCE, self.size, rank)
         # DeepSpeed's shared-memory all-reduce for CPUs compiles for a minute, and leaves files in /dev/shm.
@@ -55,7 +58,6 @@ class Ranks(Group):
 
 def load_shard(spec: Model, placement: Placement, address: str, rank: int) -> tuple[Runner, Any]:
     """This rank's part of the model, which is called like the whole; and the model's processor."""
-    logging.getLogger("DeepSpeed").setLevel(logging.ERROR)
     ranks, dtype = Ranks(placement, address, rank), getattr(torch, spec.dtype)
     # In the checkpoint's own dtype the weights are views of mapped files: only what is copied out is ever held.
     module, processor = load_checkpoint(spec, "auto", "cpu")

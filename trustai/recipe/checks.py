@@ -5,7 +5,7 @@ from typing import Any
 
 from trustai.data.tables import Source, read_table
 from trustai.errors import InputError
-from trustai.models.checkpoints import HubUnreachableError, pin
+from trustai.models.checkpoints import UNKNOWN, HubUnreachableError, pin
 from trustai.recipe.points import Recipe
 from trustai.spec import Data, Model, Spec
 from trustai.stages import LoadTable
@@ -18,6 +18,7 @@ def check_inputs(recipe: Recipe) -> None:
     accounts: dict[tuple[str, str], dict[str, Any]] = {}
     shared: dict[int, Spec] = {}
     seen: set[str] = set()
+    unchecked: dict[str, None] = {}
     for point in recipe.points:
         for key, block in point.method.requirements():
             if id(block) in shared:
@@ -29,13 +30,16 @@ def check_inputs(recipe: Recipe) -> None:
             try:
                 if isinstance(block, Model):
                     _check_one_account(block, accounts)
-                    pin(block)
+                    if pin(block).revision == UNKNOWN:
+                        unchecked[block.name] = None
                 elif isinstance(block, Data):
                     LoadTable.of(block).pinned() if block.sha256 else read_table(Source.of(block))
             except HubUnreachableError as error:
                 log.warning("Not checked: %s", error)
             except InputError as error:
                 raise recipe.error(key, str(error), point.changes) from None
+    if unchecked:
+        log.warning("Not checked, since the hub does not give them: %s. Their shapes stand in.", ", ".join(unchecked))
 
 
 def _check_one_account(model: Model, accounts: dict[tuple[str, str], dict[str, Any]]) -> None:

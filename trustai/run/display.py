@@ -19,13 +19,13 @@ class Display:
         columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
         self._live = enabled and (self._console.is_terminal or self._console.is_jupyter)
         self._bars = Bars(*columns, console=self._console, transient=True, refresh_per_second=4, disable=not self._live)
+        self._overall = self._bars.add_task("stages")
         self._stages: dict[str, tuple[TaskID, Progress, float]] = {}
         self._lock = threading.Lock()
         self._said = time.monotonic()
 
     def __enter__(self) -> Self:
         self._bars.start()
-        self._overall = self._bars.add_task("stages")
         return self
 
     def __exit__(self, *_: object) -> None:

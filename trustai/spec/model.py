@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from trustai.spec.api import Api
 from trustai.spec.block import NOT_IN_KEY, Spec
-from trustai.spec.paths import absolute
+from trustai.spec.paths import FilePath, absolute
 from trustai.spec.resources import Size
 
 
@@ -83,6 +83,11 @@ class Model(Spec):
     )
     offload: Annotated[bool, NOT_IN_KEY] = Field(
         False, description="Keep ZeRO-3's weights in the host's memory, and only the running layer on the GPUs."
+    )
+    shapes: Annotated[FilePath | None, NOT_IN_KEY] = Field(
+        None,
+        description="A JSON file of configs by model name. `validate` and `plan` use it for a model that the hub does "
+        "not give them, as before its terms are accepted. A launch never does.",
     )
     api: Api = Field(default_factory=Api.default, description="The server, for `backend: openai`.")
 

@@ -10,7 +10,8 @@ from pathlib import Path
 import polars as pl
 
 from trustai.models.language_model import ROW_SEED
-from trustai.spec import Columns, Data
+from trustai.models.requests import Prompt
+from trustai.spec import Columns, Data, Decoding, Model
 from trustai.stages import LoadTable, Method, Stage
 from trustai.stats.intervals import scores, summarize
 
@@ -41,18 +42,21 @@ class Shout(Stage):
     words: LoadTable
     suffix: str
     seed: int
+    model: Model | None
 
     def run(self, ctx):
         if self.suffix.startswith("crash"):
             raise ValueError(self.suffix)
+        model = self.model and ctx.model(self.model)
 
         async def shout(row: Word) -> Shouted:
             while Path(f"hold-{row.word}").exists():
                 await asyncio.sleep(0.02)
             if Path(f"break-{row.word}").exists():
                 raise ValueError(f"cannot shout {row.word}")
+            reply = (await model.generate(Prompt(row.word), Decoding(max_new_tokens=6))).text if model else ""
             note(f"shout {row.word}")
-            return Shouted(row.word.upper() + self.suffix, ROW_SEED.get(), 0.5 if row.word == "w9" else None)
+            return Shouted(row.word.upper() + reply + self.suffix, ROW_SEED.get(), 0.5 if row.word == "w9" else None)
 
         ctx.write("shouts", ctx.map_rows(ctx.read(self.words, "inputs"), shout))
 
@@ -77,7 +81,8 @@ class WordColumns(Columns):
 class Toy(Method):
     data: Data[WordColumns]
     suffix: str = "!"
+    model: Model | None = None
 
     def stages(self):
-        shouts = Shout(words=LoadTable.of(self.data), suffix=self.suffix, seed=self.seed)
+        shouts = Shout(words=LoadTable.of(self.data), suffix=self.suffix, seed=self.seed, model=self.model)
         return [shouts, Count(shouts=shouts)]
