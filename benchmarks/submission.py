@@ -99,9 +99,8 @@ def main() -> None:
     medians = {name: statistics.median(own[name][0] for own in rounds) for name in commands}
     for name, seconds in medians.items():
         each = ", ".join(f"{own[name][0]:.2f}" for own in rounds)
-        print(
-            f"1,000 points, {name}: {seconds:.2f} s ({each}), {rounds[0][name][1]} tasks, {seconds / medians['trustai']:.1f}x"
-        )
+        tasks, ratio = rounds[0][name][1], seconds / medians["trustai"]
+        print(f"1,000 points, {name}: {seconds:.2f} s ({each}), {tasks} tasks, {ratio:.1f}x")
     with tempfile.TemporaryDirectory() as name:
         write_recipe(folder := Path(name), 10_000)
 

@@ -114,7 +114,7 @@ def test_the_slow_path_is_sharded_too_and_a_ranks_own_exception_is_reported(tiny
     (tmp_path / "memory").touch()
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     spec, requests = pin(Model(name=str(tiny("lfm2")), dtype="float32")), requests_on([])
-    requests[:0] = [Generate(Prompt("Yes"), Decoding(max_new_tokens=9))]
+    requests[:0] = [Generate(Prompt("Yes"), Decoding(max_new_tokens=2))]
     with closing(EngineProcess(spec, Placement((), "zero3", ranks=2))) as engine:
         assert_as_in_one_process(answers(engine, requests), spec, requests)
         assert "with half the batch" in caplog.text

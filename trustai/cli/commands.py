@@ -1,5 +1,6 @@
 """The commands. Exit status: 0 done, 1 work failed, 2 the input is wrong."""
 
+import gc
 import io
 import json
 import os
@@ -51,6 +52,7 @@ def plan(
     """Show a recipe's points, stages, jobs and memory. Runs nothing."""
     from trustai.cli.tables import print_plan
 
+    gc.disable()  # the process is about to end
     planned = api.plan(recipe, overrides or (), cluster=cluster)
     if as_json:
         print(json.dumps(planned.to_json() | ({"scripts": api.scripts(planned)} if scripts else {}), indent=2))
@@ -76,6 +78,7 @@ def status(run: RunName = None, as_json: AsJson = False) -> None:
     """Show where a run stands. Exits with 1 if a point failed."""
     from trustai.cli.tables import print_status
 
+    gc.disable()
     found = api.status(run)
     if as_json:
         print(json.dumps(found.to_json(), indent=2 if len(found.stages) < 1000 else None))  # indenting is slow
@@ -207,3 +210,5 @@ def main() -> None:
         app(prog_name="trustai")
     except TrustaiError as error:
         _leave(f"error: {error}", 2 if isinstance(error, InputError) else 1)
+    finally:
+        gc.freeze()  # Python's last collection would walk every object of a large sweep

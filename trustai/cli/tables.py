@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from trustai import api
@@ -81,12 +81,11 @@ def print_results(run: api.Run) -> None:
     print("", *api.status(run).problems()[:MAX_ROWS], f"Report: {run.folder.report}", sep="\n")
 
 
-def _print(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def _print(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     """A table that is never cut to the terminal's width: columns that do not fit go into a further table."""
-    cells = [[str(cell) for cell in row] for row in rows]
-    if not cells:
+    if not rows:
         return
-    shown = [[*header], *cells[:MAX_ROWS]]
+    shown = [[*header], *([str(cell) for cell in row] for row in rows[:MAX_ROWS])]
     widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
     room = shutil.get_terminal_size().columns if sys.stdout.isatty() else 160
     groups = [[0]]
@@ -98,5 +97,5 @@ def _print(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         print()
         for row in [shown[0], ["-" * width for width in widths], *shown[1:]]:
             print("  ".join(row[index].ljust(widths[index]) for index in group).rstrip())
-    if len(cells) > MAX_ROWS:
-        print(f"... and {len(cells) - MAX_ROWS:,} more")
+    if len(rows) > MAX_ROWS:
+        print(f"... and {len(rows) - MAX_ROWS:,} more")

@@ -17,9 +17,11 @@ from trustai.store.manifest import BLOCK, INPUT
 RECENT = 4096
 """Specs that are known by their id, and so are kept alive."""
 
+_CANONICAL = json.JSONEncoder(sort_keys=True, check_circular=False)
+
 
 def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+    return hashlib.sha256(_CANONICAL.encode(value).encode()).hexdigest()[:32]
 
 
 def model_key(model: Model) -> str:

@@ -136,7 +136,7 @@ class Status:
 
 
 def _stages(manifest: Manifest, store: Store, tasks: Sequence[TaskStatus]) -> dict[str, StageStatus]:
-    begun, results = store.begun(manifest.stages), store.results(manifest.stages)
+    results = store.results(manifest.stages, begun := store.begun(manifest.stages))
     # A job stands where the liveliest of its tasks does, since any one of them can finish it.
     ranked = sorted(tasks, key=lambda task: (task.state in LIVE, task.state in BROKEN, task.launch))
     jobs = {task.key: task for task in ranked}

@@ -1,6 +1,5 @@
 """A run as it was planned: all that is needed to compute it, or to show it, without its recipe."""
 
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,12 +10,15 @@ BLOCK, INPUT = "<block>", "<stage>"
 def label(values: dict[str, Any]) -> str:
     """Swept values in a few words: text stands alone, and a number gets the end of its key."""
     ends = [key.rpartition(".")[2] for key in values]
-    short = [float(f"{value:.6g}") if isinstance(value, float) else value for value in values.values()]
     words = [
-        value if isinstance(value, str) else f"{end if ends.count(end) == 1 else key}={json.dumps(value)}"
-        for key, value, end in zip(values, short, ends, strict=True)
+        value if isinstance(value, str) else f"{end if ends.count(end) == 1 else key}={_number(value)}"
+        for (key, value), end in zip(values.items(), ends, strict=True)
     ]
     return ", ".join(words) or "all"
+
+
+def _number(value: float | None) -> str:
+    return repr(float(f"{value:.6g}")) if isinstance(value, float) else "null" if value is None else str(value).lower()
 
 
 @dataclass

@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import json
 import shutil
 import time
 import uuid
@@ -27,7 +26,7 @@ class Progress:
     """Of the latest failed row."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Result:
     """The completion marker, written last."""
 
@@ -40,9 +39,9 @@ class Result:
     rows: int = 0
     launch: str = ""
 
-    @cached_property
+    @property
     def digest(self) -> str:
-        return hashlib.sha256(json.dumps(self.tables, sort_keys=True).encode()).hexdigest()
+        return hashlib.sha256(" ".join(sorted(self.tables.values())).encode()).hexdigest()
 
 
 @dataclass(frozen=True)

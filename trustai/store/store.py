@@ -19,7 +19,7 @@ FORMAT = 1
 class Store:
     def __init__(self, root: str | Path | None = None) -> None:
         self.root = Path(root or os.environ.get("TRUSTAI_ROOT") or "runs").expanduser().absolute()
-        self._marker = self.root / "store.json"
+        self._marker, self._stages = self.root / "store.json", str(self.root / "stages")
         if (found := (read_json(self._marker) or {}).get("format", FORMAT)) != FORMAT:
             raise InputError(
                 f"{self.root} has format {found}, and this trustai reads format {FORMAT}. Upgrade trustai."
@@ -30,25 +30,26 @@ class Store:
             write_json(self._marker, {"format": FORMAT})
 
     def stage(self, key: str) -> StageFolder:
-        return StageFolder(f"{self.root}/stages/{key[:2]}/{key}")
+        return StageFolder(f"{self._stages}/{key[:2]}/{key}")
 
     def begun(self, keys: Collection[str]) -> set[str]:
         """Those of these stages that have a folder. One listing serves many, which spares a file server."""
         found: set[str] = set()
         for prefix in {key[:2] for key in keys}:
             with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-                found.update(os.listdir(f"{self.root}/stages/{prefix}"))  # noqa: PTH208
+                found.update(os.listdir(f"{self._stages}/{prefix}"))  # noqa: PTH208
         return found.intersection(keys)
 
-    def results(self, stages: Mapping[str, StageEntry]) -> dict[str, Result]:
+    def results(self, stages: Mapping[str, StageEntry], begun: set[str] | None = None) -> dict[str, Result]:
         """The results that are up to date: finished, from inputs that have not changed since."""
         current: dict[str, Result] = {}
-        begun = self.begun(stages)
+        digests: dict[str, str] = {}
+        begun = self.begun(stages) if begun is None else begun
         for key, stage in stages.items():
-            if key in begun and all(source in current for source in stage.inputs):
+            if key in begun and None not in (inputs := [*map(digests.get, stage.inputs)]):
                 result = self.stage(key).result()
-                if result and result.inputs == {source: current[source].digest for source in stage.inputs}:
-                    current[key] = result
+                if result and result.inputs == dict(zip(stage.inputs, inputs, strict=True)):
+                    current[key], digests[key] = result, result.digest
         return current
 
     def file(self, digest: str) -> Path:
