@@ -15,6 +15,10 @@ class WorkError(TrustaiError):
     """Work was started and could not be finished. Exit status 1."""
 
 
+class EngineError(WorkError):
+    """A model could not be loaded or run here. On another node it may be."""
+
+
 class RowError(TrustaiError):
     """One row cannot be computed. It is stored with this cause, and the other rows go on."""
 

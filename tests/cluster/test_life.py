@@ -54,7 +54,7 @@ def stuck(slurm, toy):
 
 
 def test_a_job_survives_its_time_limit_twice(slurm, stuck):
-    stuck("resources: {time: 1}")
+    stuck("resources: {time: 1}", "setup: [set -euo pipefail]")
     assert "time limit" in slurm.until(lambda status: states(status)[0] == "requeued").jobs[0].detail
     slurm.until(lambda status: status.jobs[0].detail == "restart 1")
     slurm.until(lambda status: "restart 2" in (status.jobs[0].detail or ""))

@@ -177,3 +177,9 @@ def test_one_machine_shards_a_model_that_needs_it(recipe, four_gpus):
         model_job(recipe, cluster=None)
     with pytest.raises(trustai.InputError, match="of a node's own memory"):
         model_job(recipe, "resources.gpus=0", "model.dtype=float32", cluster=None)
+
+
+def test_each_rank_of_a_mixture_of_experts_is_counted_on_the_host(recipe):
+    experts = folder_with(SHAPES[LARGE] | {"model_type": "mixtral", "num_local_experts": 8}, "experts")
+    with pytest.raises(trustai.InputError, match="of a node's own memory"):
+        trustai.plan(recipe(), [f"model.name={experts}"], cluster=A100)

@@ -101,3 +101,11 @@ def test_stages_come_back_from_the_manifest_as_they_were(recipe):
     assert refine.decoding.stop == ("x",)
     assert refine.drafts.model.dtype != "auto"
     assert len(refine.drafts.tasks.sha256) == 64
+
+
+def test_the_same_relative_name_in_two_folders_is_two_models(recipe, tmp_path):
+    recipe("judge: {model: {name: ./model}}", name="judged")
+    shutil.copytree(tmp_path / "other", tmp_path / "deeper" / "model")
+    (path := tmp_path / "deeper" / "recipe.yaml").write_text("extends: ../judged.yaml\nmodel: {name: ./model}")
+    (point,) = trustai.validate(path).points
+    assert (point.method.model.name, point.method.judge.model.name) == (f"{tmp_path}/deeper/model", f"{tmp_path}/model")

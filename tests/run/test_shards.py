@@ -81,3 +81,17 @@ def test_failed_rows_are_tried_once_and_count_against_one_budget(toy, caplog, br
     assert [bool(worker.result(60).failures) for worker in workers] == [state == "failed"] * 2
     assert (trustai.status().state, trustai.status().stages[1].rows_failed) == (state, len(broken))
     assert caplog.text.count("Failed row") == len(broken)
+
+
+def test_a_task_whose_model_cannot_load_leaves_the_work_to_the_others(toy, script, monkeypatch):
+    def broken(spec, placement):
+        raise RuntimeError("this GPU has fallen off the bus")
+
+    Path("model").mkdir()
+    Path("model/config.json").write_text("{}")
+    tasks = Tasks(toy("model: {name: ./model}", rows=ROWS), 2)
+    with monkeypatch.context() as node:
+        node.setattr("trustai.models.replicas.open_engine", broken)
+        assert "fallen off the bus" in str(tasks.start(0).exception(60))
+    script.write = lambda request: "fine"
+    assert (tasks.start(1).result(60).failures, calls()) == ({}, WORDS)

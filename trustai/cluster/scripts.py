@@ -44,7 +44,7 @@ def allocation(job: Job, profile: Profile) -> dict[str, Any]:
             "cpus-per-task": gpu.cores * count,
         }
         share, whole = size_in_bytes(gpu.host_memory) * count, size_in_bytes(gpu.host_memory) * gpu.per_node
-        memory = max(share, min(whole, fit.offloaded + 2 * PROCESS_MEMORY * count)) if fit.offloaded else share
+        memory = max(share, min(whole, fit.on_host + 2 * PROCESS_MEMORY * count)) if fit.on_host else share
     else:
         options["cpus-per-task"] = max(cpu.cores, local_ranks)
         model = int(1.5 * fit.host_need) + PROCESS_MEMORY * local_ranks if job.models else 0
@@ -63,7 +63,11 @@ def parameters(options: dict[str, Any], profile: Profile, name: str, log: Path, 
     """For submitit's SlurmExecutor. In `log`'s name, and only there, %a stands for the task's index."""
     if "\\" in str(log) or not str(log).isprintable():
         raise InputError(f"Slurm cannot write to {log.parent}. Choose a TRUSTAI_ROOT with no backslash or line break.")
-    setup = [*profile.setup, *["export HF_HUB_OFFLINE=1"] * profile.offline]
+    setup = [
+        *profile.setup,
+        "set +eu  # the lines above may have set them",
+        *["export HF_HUB_OFFLINE=1"] * profile.offline,
+    ]
     if code:
         setup.append(f"export PYTHONPATH={shlex.quote(str(code))}${{PYTHONPATH:+:$PYTHONPATH}}")
     output = f"{str(log.parent).replace('%', '%%')}/{log.name}"

@@ -79,6 +79,12 @@ class Footprint:
             return None
         return cls(model, size * (decoder.parameters + _tower(config.get("vision_config"), decoder.hidden)), decoder)
 
+    def on_host(self, ranks: int, nodes: int, sharding: Sharding | None) -> int:
+        """The bytes of each node's own memory that a sharded copy holds, at least while it loads."""
+        # transformers fuses the experts as it loads them, so each rank has a copy of its own before it can cut any.
+        fused = self.weights * ranks // nodes if sharding and self.decoder.experts else 0
+        return fused + (self.weights // nodes if self.model.offload else 0)
+
     def splits_among(self, ranks: int) -> bool:
         """Whether tensor parallelism gives every rank the same number of whole heads."""
         return self.decoder.tensor_parallel and math.gcd(self.decoder.heads, self.decoder.key_heads) % ranks == 0
@@ -121,6 +127,7 @@ class Decoder:
     """The parameters of one layer's projections."""
     tied: bool
     tensor_parallel: bool
+    experts: int
 
     @classmethod
     def of(cls, config: dict[str, Any]) -> Self:
@@ -143,7 +150,7 @@ class Decoder:
         )
         splits = family in TENSOR_PARALLEL and "quantization_config" not in config
         vocabulary = _number(text, "vocab_size") or _number(config, "vocab_size")
-        return cls(layers, hidden, intermediate, heads, key_heads, head_size, vocabulary, layer, tied, splits)
+        return cls(layers, hidden, intermediate, heads, key_heads, head_size, vocabulary, layer, tied, splits, experts)
 
     @property
     def parameters(self) -> int:

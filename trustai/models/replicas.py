@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from trustai.errors import WorkError, describe
+from trustai.errors import EngineError, WorkError, describe
 from trustai.models.engine_process import EngineProcess, Stepping
 from trustai.models.placement import Placement
 from trustai.models.requests import Answer, Request
@@ -68,7 +68,9 @@ class Replica:
         except Exception as error:
             log.debug("The engine failed", exc_info=True)
             # A failure of the engine is one of every stage that uses it, never of a row.
-            failure = error if isinstance(error, WorkError) else WorkError(f"The model failed. {describe(error)}")
+            failure = EngineError(
+                str(error) if isinstance(error, WorkError) else f"The model failed. {describe(error)}"
+            )
             self._send(self._fail, failure)
 
     def _drive(self, engine: Stepping) -> None:

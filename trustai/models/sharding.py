@@ -120,7 +120,8 @@ def _zero3_config(spec: Model) -> dict[str, Any]:
         "stage3_prefetch_bucket_size": 0,
         "stage3_max_reuse_distance": 0,
         "memory_efficient_linear": False,
-        "offload_param": {"device": "cpu" if spec.offload else "none"},
+        # torch rounds each pinned block up to a power of two, which would take more memory than the job asked for.
+        "offload_param": {"device": "cpu" if spec.offload else "none", "pin_memory": False},
     }
     precision = {"bf16": {"enabled": spec.dtype == "bfloat16"}, "fp16": {"enabled": spec.dtype == "float16"}}
     return {"train_micro_batch_size_per_gpu": 1, "zero_optimization": zero, **precision}

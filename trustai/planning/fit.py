@@ -36,13 +36,13 @@ class Fit:
     sharding: Sharding | None = None
     need: Need | None = None
     """On each GPU, or in each process on a CPU. None if a model's size is unknown."""
-    offloaded: int = 0
+    on_host: int = 0
     """Bytes in each node's own memory."""
 
     @property
     def host_need(self) -> int:
         """The bytes that the models take of each node's own memory."""
-        return self.offloaded if self.gpus or not self.need else self.need.total * self.ranks // self.nodes
+        return self.on_host if self.gpus or not self.need else self.need.total * self.ranks // self.nodes
 
     def __str__(self) -> str:
         where = f"{self.gpus} GPU{'s' * (self.gpus > 1)}" if self.gpus else "the CPU"
@@ -112,8 +112,8 @@ class _Job:
         known = [footprint for footprint in self.footprints if footprint]
         needs = [own.need(ranks, sharding, tokens, self.trained_share, bool(gpus)) for own in known]
         need = sum(needs, Need()) if len(known) == len(self.models) else None
-        offloaded = sum(own.weights for own in known if own.model.offload) // nodes
-        return Fit(gpus, nodes, ranks if sharding else 1, sharding, need, offloaded)
+        on_host = sum(own.on_host(ranks, nodes, sharding) for own in known)
+        return Fit(gpus, nodes, ranks if sharding else 1, sharding, need, on_host)
 
     def _sharding(self, nodes: int, ranks: int, on_gpu: bool) -> Sharding | None:
         asked = {"zero3" if model.offload else model.sharding for model in self.models}

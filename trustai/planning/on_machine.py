@@ -25,8 +25,8 @@ def pack(manifest: Manifest, done: set[str], gpus: list[hardware.Gpu]) -> list[J
         chosen = max(left, key=lambda models: (own[models] >= left[models], own[models]))
         job = Job.of(manifest, reach[chosen], machine)
         copies = len(gpus) // job.fit.gpus if job.fit.gpus else 1
-        if job.fit.offloaded:
-            copies = min(copies, hardware.host_memory() // job.fit.offloaded)
+        if job.fit.on_host:
+            copies = min(copies, max(1, int(0.8 * hardware.host_memory() / job.fit.on_host)))
         jobs.append(replace(job, copies=copies))
         for key in job.stages:
             del todo[key]

@@ -80,9 +80,10 @@ class Status:
             if "unknown" in states
             else None
         )
-        cancelled = "cancelled" in states or (launches and launches[-1].cancelled())
-        unfinished: State = active or ("cancelled" if cancelled else "interrupted")
         stages = _stages(manifest, store, tasks)
+        jobs = _against_store(tasks, manifest, stages)
+        cancelled = any(task.state == "cancelled" for task in jobs) or (launches and launches[-1].cancelled())
+        unfinished: State = active or ("cancelled" if cancelled else "interrupted")
         causes: dict[str, str] = {}
         for key, stage in stages.items():
             if stage.state in BROKEN:
@@ -96,7 +97,7 @@ class Status:
             points.append(
                 PointStatus(point.label, point.values, "failed" if error else "done" if done else unfinished, error)
             )
-        jobs, outcomes = _against_store(tasks, manifest, stages), {point.state for point in points}
+        outcomes = {point.state for point in points}
         failed = "failed" in outcomes or any(task.state in BROKEN for task in jobs)
         overall = active or (unfinished if unfinished in outcomes else "failed" if failed else "done")
         log = str(launches[-1].log) if launches and launches[-1].log.exists() else None

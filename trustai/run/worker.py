@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import polars as pl
 
-from trustai.errors import TrustaiError, WorkError, describe
+from trustai.errors import EngineError, TrustaiError, WorkError, describe
 from trustai.models.checkpoints import cached_bytes
 from trustai.models.language_model import LanguageModel
 from trustai.models.placement import Placement
@@ -164,9 +164,10 @@ class Worker:
         if not all(source in self.results for source in entry.inputs):
             return True  # blocked by a failure, which has been reported
         inputs, lease = {source: self.results[source].digest for source in entry.inputs}, folder.lease()
+        held = False
         try:
             if not self._adopt(key, folder, inputs):
-                if not lease.acquire():
+                if not (held := lease.acquire()):
                     self._help(key, folder)
                     return False
                 if not self._adopt(key, folder, inputs):  # its last holder may have finished only now
@@ -174,10 +175,13 @@ class Worker:
         except CancelledError:
             log.info("Stopped %s", entry.title)
         except Exception as error:
+            if isinstance(error, EngineError) and self._shard.count > 1:
+                raise  # it may be this node's fault, so this task ends and leaves the stage to the others
             self.failures[key] = describe(error)
             log.info("Failed %s: %s", entry.title, describe(error), exc_info=not isinstance(error, TrustaiError))
-            with contextlib.suppress(WorkError):  # the disk may be full
-                folder.set_failure(self._run, Failure(describe(error), self._launch))
+            if held:
+                with contextlib.suppress(WorkError):  # the disk may be full
+                    folder.set_failure(self._run, Failure(describe(error), self._launch))
         finally:
             lease.release()
         self._display.end(key, entry.title, finished=key in self.results)
@@ -212,7 +216,7 @@ class Worker:
                 self._stages[key].run(self._context(key, Share(folder, self._shard, helping=offer)))
             except Helped:
                 log.info("Helped with %s", title)
-            except CancelledError:
+            except (CancelledError, EngineError):
                 raise
             except Exception as error:  # the holder computes the rest, and says so if it fails too
                 log.warning("Stopped helping with %s: %s", title, describe(error))

@@ -16,6 +16,8 @@ from pydantic import (
 )
 from pydantic_core import CoreSchema, PydanticCustomError, core_schema
 
+from trustai.spec.paths import folders_in
+
 S = TypeVar("S", bound="Spec")
 
 SCALARS = frozenset({str, int, float, bool, type(None)})
@@ -51,7 +53,7 @@ class Spec(BaseModel):
                 raise PydanticCustomError("unknown_key", "unknown key", {"key": key, "known": list(cls.model_fields)})
         if not isinstance(known := info.context, KnownBlocks) or info.field_name is None:
             return build(value)
-        if (written := (cls, repr(value))) not in known:
+        if (written := (cls, repr(value), *folders_in(value))) not in known:
             known[written] = build(value)
         return cast(Self, known[written])
 
@@ -74,7 +76,7 @@ class Spec(BaseModel):
                         yield (name, *where) if index is None else (name, index, *where), found
 
 
-class KnownBlocks(dict[tuple[type[Spec], str], Spec]):
+class KnownBlocks(dict[tuple[Any, ...], Spec]):
     """As the context of validation, it lets the points of a sweep share the blocks that they write alike."""
 
 

@@ -19,6 +19,17 @@ class Located(str):
         return located
 
 
+def folders_in(settings: dict[str, Any] | list[Any]) -> list[Path]:
+    """Where each of their texts was written. The same relative path means another file in another folder."""
+    folders = []
+    for value in settings.values() if isinstance(settings, dict) else settings:
+        if isinstance(value, Located):
+            folders.append(value.folder)
+        elif isinstance(value, dict | list):
+            folders += folders_in(value)
+    return folders
+
+
 def absolute(name: str) -> Path:
     folder = name.folder if isinstance(name, Located) else Path()
     return (folder / os.path.expanduser(name)).absolute()  # noqa: PTH111 - Path's raises for an unknown user

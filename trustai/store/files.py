@@ -1,6 +1,7 @@
 """Files that appear whole or not at all."""
 
 import contextlib
+import errno
 import io
 import json
 import os
@@ -48,13 +49,17 @@ def write_json(path: Path, content: Any) -> None:
     write_bytes(path, json.dumps(content).encode())
 
 
-def read_json(path: Path | str) -> Any:
+def read_json(path: Path | str, attempts: int = 3) -> Any:
     """None if there is no such file."""
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123
             return json.loads(file.read().decode())
     except (FileNotFoundError, NotADirectoryError):
         return None
+    except OSError as error:
+        if error.errno != errno.ESTALE or not attempts:  # on NFS, another machine has just replaced it
+            raise
+        return read_json(path, attempts - 1)
 
 
 def parquet(frame: "pl.DataFrame") -> bytes:

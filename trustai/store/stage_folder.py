@@ -1,6 +1,6 @@
 """All that is stored under one stage's key."""
 
-import contextlib
+import errno
 import hashlib
 import shutil
 import time
@@ -141,9 +141,13 @@ class Parts:
         frames = [pl.DataFrame(schema=schema)]
         while new := sorted(set(self.path.glob("*.parquet")) - self._known):
             for path in new:
-                with contextlib.suppress(FileNotFoundError):  # it was merged into a file that the next look finds
+                try:
                     rows = pl.read_parquet(path.read_bytes(), schema=schema)
-                    frames.append(rows if path.name.endswith(self._ending) else rows.filter(pl.col("error").is_null()))
+                except OSError as error:
+                    if error.errno in (errno.ENOENT, errno.ESTALE):
+                        continue  # it was merged into a file that the next look finds
+                    raise
+                frames.append(rows if path.name.endswith(self._ending) else rows.filter(pl.col("error").is_null()))
             self._known.update(new)
         return pl.concat(frames)
 
