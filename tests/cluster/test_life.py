@@ -225,3 +225,19 @@ def test_doctor_runs_a_collective_on_two_nodes_and_finds_a_wrong_profile(slurm, 
     assert (checked.returncode, "n1 and n2 add up over gloo" in checked.stdout) == (0, True)
     wrong = trustai.doctor(cluster=slurm.profile("gpu: {type: h100}\nlimits: {array: 5000}"))
     assert [check.name for check in wrong if check.outcome == "FAILED"] == ["arrays", "job on a whole GPU node"]
+
+
+def test_a_relaunch_moves_waiting_jobs_and_the_report_waits_for_new_shards(slurm, toy):
+    with pytest.raises(trustai.WorkError, match="Slurm refused"):
+        trustai.launch(toy("resources: {memory: 900G}"), cluster=slurm.profile())
+    assert states(trustai.status()) == ["not submitted"] * 2
+    hold("w3")
+    trustai.launch(toy(), cluster=slurm.profile(PARKED))
+    trustai.launch(toy(), cluster=slurm.profile())
+    first = slurm.until(lambda status: status.stages[1].rows_done == 9).jobs[0].id
+    assert slurm.queue("%P") == ["main", "main"]
+    trustai.launch(toy("resources: {shards: 2}"), cluster=slurm.profile())
+    slurm("scancel", first)
+    slurm.until(lambda status: states(status) == ["cancelled", "running", "pending"])
+    assert_each_row_once(slurm)
+    assert "not finished" not in trustai.Run().folder.report.read_text()

@@ -124,7 +124,9 @@ def test_every_shipped_profile_is_valid(path):
     ("text", "message"),
     [
         ("partiton: a", r"site\.yaml:2: partiton: unknown key\. Did you mean 'partition'"),
-        ("gpu: {memory: 80}", "gpu.memory: should be a string"),
+        ("gpu: {memory: 80}", "gpu.memory: should be a size with its unit"),
+        ("account: 123", "Put it in quotes"),
+        ("time: '4:00'", "HH:MM:SS"),
         ("sbatch: {--time: 5}", "trustai sets --time; use the key time"),
         ('account: "a\\nrm -r x"', "one line"),
         ("time: 72:00:00", "at most limits.time"),
@@ -153,3 +155,9 @@ def test_tasks_count_each_others_tokens_once(tmp_path):
     for ledger in [*ledgers, *ledgers, Spending(tmp_path, "c", later)]:
         ledger.exchange()
     assert first == second == later == {"gpt": Counter(prompt=13, reply=2)}
+
+
+def test_a_profile_takes_slurms_own_spellings(recipe):
+    site = profile("time: 1-12\ngpu: {partition: [a, b]}\nsbatch: {gres: 'scratch:10'}")
+    model = options(trustai.scripts(trustai.plan(recipe(), cluster=site))[1])
+    assert (model["time"], model["partition"], model["gres"]) == ("2160", "a,b", "gpu:a100:1,scratch:10")

@@ -114,6 +114,7 @@ def test_a_72b_model_is_placed(recipe, overrides, expected):
         (["resources.gpus=9"], "evenly over 2 nodes"),
         (["resources.nodes=5"], "allows a job 4"),
         (["resources.nodes=2", "model.backend=transformers"], "one process"),
+        (["model.offload=true", "resources.memory=20G"], r"is 20G, but .* needs 136\.7"),
         (["model.batching.cache=90G"], "Try model.offload"),
     ],
 )

@@ -82,7 +82,7 @@ WRONG = [
     ("judge: {model: {name: ./model}, against: {solver.steps: X}}", "judge.against: with these changes, solver.steps"),
     ("judge: {model: {name: ./model}, against: {data.limit: 2}}", "judge.against: should be draft, or set keys of"),
     ("resources: {time: '12:00'}", "minutes, HH:MM:SS or D-HH:MM:SS"),
-    ("resources: {memory: lots}", "a size such as"),
+    ("resources: {memory: lots}", "a size with its unit"),
     ("form: {min_steps: 5, max_steps: 2}", "form.max_steps: should be at least min_steps"),
     ("form: {draft_start: Plan}", 'begins with "1."'),
     ("prompts: {draft: nowhere.txt}", "prompts.draft: Cannot read"),

@@ -12,9 +12,13 @@ if TYPE_CHECKING:
     from trustai.run.status import Status
 
 MAX_ROWS, MAX_SETTINGS = 40, 12
+SHOWN_OPTIONS = "partition", "cpus-per-task", "mem", "time"
 
 
 def print_plan(plan: "Plan") -> None:
+    from trustai.cluster.scripts import allocation
+    from trustai.models.footprint import gib
+
     manifest = plan.manifest
     print(f"{manifest.id}: {manifest.size}, {len(plan.done):,} done")
     _print(["point"], [[point.label] for point in manifest.points])
@@ -37,8 +41,20 @@ def print_plan(plan: "Plan") -> None:
     ]
     header = ["job", "runs", "stages", "shards" if plan.profile else "copies", "GPUs", "each on", "after"]
     _print(header[: 7 if plan.profile else 6], [row[: 7 if plan.profile else 6] for row in jobs])
-    needs = [[number, job.fit.need or "unknown"] for number, job in enumerate(plan.jobs) if job.models]
+    needs = [
+        [number, f"{job.fit.need or 'unknown'}" + f"; {gib(job.fit.on_host)} GiB on the host" * bool(job.fit.on_host)]
+        for number, job in enumerate(plan.jobs)
+        if job.models
+    ]
     _print(["job", "memory of each GPU, or of each process on a CPU"], needs)
+    if plan.profile:
+        asked = [
+            [number, *map(allocation(job, plan.profile).get, SHOWN_OPTIONS)] for number, job in enumerate(plan.jobs)
+        ]
+        _print(
+            ["job", "partition", "cores", "memory", "minutes"],
+            [[cell or "-" if at else cell for at, cell in enumerate(row)] for row in asked],
+        )
     print()
     for pin in manifest.pins[:MAX_ROWS]:
         print("  ".join(f"{name} {value}" for name, value in pin.items()))

@@ -26,7 +26,11 @@ def follow(run: RunFolder, store: Store, submitter: Submitter, say: Callable[[st
         waiting = submitter.left_over and status.state != "cancelled"
         if status.state not in ("pending", "running", "unknown") and not waiting:
             return status
-        tasks = ", ".join(f"{count} {state}" for state, count in Counter(task.state for task in status.jobs).items())
+        states = Counter(
+            f"{task.state} ({task.detail})" if task.state in ("pending", "requeued") and task.detail else task.state
+            for task in status.jobs
+        )
+        tasks = ", ".join(f"{count} {state}" for state, count in states.items())
         stages, rows = sum(stage.state == "done" for stage in status.stages), sum(s.rows_done for s in status.stages)
         if shown != (line := f"  tasks: {tasks}; {stages:,} of {len(status.stages):,} stages and {rows:,} rows done"):
             say(shown := line)

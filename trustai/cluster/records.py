@@ -34,7 +34,11 @@ class ArrayRecord:
     name: str
     tasks: list[Task]
     throttle: int
+    terms: str
+    """The digest of what it asks of Slurm, and of how its jobs start."""
     id: str | None = None
+    refused: bool = False
+    """sbatch failed. If that was a time-out, the array may be in the queue all the same."""
 
 
 @dataclass(frozen=True)

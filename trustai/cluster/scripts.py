@@ -55,7 +55,8 @@ def allocation(job: Job, profile: Profile) -> dict[str, Any]:
     time = min(time, minutes(profile.limits.time or time))
     options |= {"nodes": fit.nodes, "ntasks-per-node": 1, "mem": f"{max(1, memory >> 20)}M", "time": time}
     options["signal"] = f"USR2@{min(profile.warning, 60 * time // 4)}"
-    options |= profile.sbatch | nodes.sbatch
+    extra = profile.sbatch | nodes.sbatch
+    options |= extra | {"gres": ",".join(str(own["gres"]) for own in (options, extra) if "gres" in own) or None}
     return {name: value for name, value in options.items() if value is not None and value is not False}
 
 

@@ -91,7 +91,9 @@ def submit(parameters: dict[str, Any], command: str) -> str:
         except FileNotFoundError:
             raise SlurmError("There is no sbatch here. Run this on the cluster's login node.") from None
         except (FailedJobError, FailedSubmissionError) as error:
-            raise SlurmError(f"Slurm refused a job: {' '.join(str(error).split())}") from None
+            raise SlurmError(
+                f"Slurm refused a job: {' '.join(dict.fromkeys(map(str.strip, str(error).splitlines())))}"
+            ) from None
 
 
 def _executor(folder: str, parameters: dict[str, Any]) -> Any:

@@ -34,6 +34,10 @@ class Placed:
         return bool(self.queued and self.queued.state not in slurm.ENDED)
 
     @property
+    def waiting(self) -> bool:
+        return bool(self.queued and self.queued.state == "PENDING")
+
+    @property
     def array_id(self) -> str:
         record = None if self.queued or self.array.id else self.record()
         return self.queued.array if self.queued else self.array.id or (record.id.partition("_")[0] if record else "")
@@ -51,7 +55,7 @@ def placed_tasks(submissions: list[Submission], queue: list[slurm.Queued]) -> li
         for array in submission.arrays()
         for index in range(len(array.tasks))
     )
-    return [task for task in placed if task.array_id]
+    return [task for task in placed if task.array_id and (not task.array.refused or task.live or task.record())]
 
 
 def queue_of(submissions: list[Submission]) -> list[slurm.Queued]:
@@ -105,14 +109,15 @@ def _state(task: Placed, accounts: dict[str, str], unreachable: str | None) -> t
         if queued.state in ("RUNNING", "CONFIGURING"):
             return "running", restarts
         if queued.restarts or queued.state == "COMPLETING":
-            return "requeued", ", ".join(filter(None, [restarts, record.cause if record else None]))
+            reason = None if queued.reason in ("None", "BeginTime") else queued.reason
+            return "requeued", ", ".join(filter(None, [restarts, reason, record.cause if record else None]))
         return "pending", None if queued.reason == "None" else queued.reason
     if record and record.state == "done":
         return "done", None
     ended = queued.state if queued else accounts.get(f"{task.array_id}_{task.index}")
     ending = _log_end(task)
     if ended == "OUT_OF_MEMORY" or OUT_OF_MEMORY.search(ending):
-        return "out of memory", "it ran out of the node's memory; raise resources.memory, or the profile's cpu.memory"
+        return "out of memory", "it ran out of the node's memory; raise resources.memory, or the memory in the profile"
     if record and record.state == "failed":
         return "failed", record.cause
     if unreachable:

@@ -11,10 +11,11 @@ from typing import Any
 from trustai.cluster import slurm
 from trustai.cluster.arrays import Array, Reference, pack_arrays
 from trustai.cluster.records import ArrayRecord, JobRecord, Submission, Task
-from trustai.cluster.scripts import parameters, task_command
+from trustai.cluster.scripts import allocation, parameters, task_command
 from trustai.cluster.snapshot import Snapshot
 from trustai.cluster.states import Placed, placed_tasks
 from trustai.errors import WorkError
+from trustai.planning.blocks import digest
 from trustai.planning.jobs import Job
 from trustai.planning.planner import Plan
 from trustai.run.environment import describe_origin
@@ -32,7 +33,7 @@ class Submitter:
         self._run, self._code = plan.store.run(plan.manifest.id), Snapshot(plan.manifest, plan.store)
         self._submission: Submission | None = None
         self.submitted: list[ArrayRecord] = []
-        self.already_queued = self.left_over = 0
+        self.already_queued = self.replaced = self.left_over = 0
 
     def scripts(self) -> list[str]:
         """What a first launch sends. Only the launch's folder and the arrays' ids are not known yet."""
@@ -52,7 +53,7 @@ class Submitter:
             live = {task.task: task for task in placed if task.live and not task.submission.launch.cancelled()}
             own = {task.task for task in placed if self._submission and task.submission.path == self._submission.path}
             wanted, outdated = self._wanted(live, own)
-            self.already_queued = len(live) - len(outdated)
+            self.already_queued, self.replaced = len(live) - len(outdated), len(outdated)
             if pending := [f"{task.array_id}_{task.index}" for task in outdated]:
                 slurm.ask("scancel", "--quiet", "--state=PENDING", *pending)
             room = self._profile.limits.queued or len(wanted) + len(queue)
@@ -65,26 +66,32 @@ class Submitter:
 
     def summary(self) -> str:
         count, ids = sum(len(array.tasks) for array in self.submitted), [str(array.id) for array in self.submitted]
-        return " ".join(
-            [f"Submitted {count:,} task{'s' * (count != 1)}{', as ' * bool(ids)}{', '.join(ids[:20])}."]
-            + [f"{self.already_queued:,} were in the queue already."] * bool(self.already_queued)
-            + [f"{self.left_over:,} have no room in the queue yet."] * bool(self.left_over)
-        )
+        others = {
+            "in the queue already": self.already_queued,
+            "replaced, since their settings or their inputs' jobs have changed": self.replaced,
+            "left for when the queue has room": self.left_over,
+        }
+        submitted = f"Submitted {count:,} task{'s' * (count != 1)}{', as ' * bool(ids)}{', '.join(ids[:20])}"
+        return "; ".join([submitted, *(f"{number:,} {what}" for what, number in others.items() if number)]) + "."
 
     def _wanted(self, live: dict[Task, Placed], own: set[Task]) -> tuple[list[Task], list[Placed]]:
-        """The tasks to submit, and those in the queue that they replace: they would start before their inputs exist."""
-        fresh: set[str] = set()
+        """The tasks to submit, and those that they replace, which wait on other terms or would start too soon."""
+        renewed: set[str] = set()
         wanted, outdated = [], []
         for job in self._plan.jobs:
-            tasks = [task for task in _tasks([job]) if task not in own]
-            if not fresh.isdisjoint(job.after):
-                outdated += [live[task] for task in tasks if task in live]
-            else:
-                tasks = [task for task in tasks if task not in live]
-            if len(tasks) == job.copies:
-                fresh.add(job.key)
-            wanted += tasks
+            early, terms = not renewed.isdisjoint(job.after), self._terms(allocation(job, self._profile))
+            for task in _tasks([job]):
+                if task in own:
+                    continue
+                if (queued := live.get(task)) and not (early or (queued.waiting and queued.array.terms != terms)):
+                    continue
+                outdated += [queued] if queued else []
+                wanted.append(task)
+                renewed.add(job.key)
         return wanted, outdated
+
+    def _terms(self, options: dict[str, Any]) -> str:
+        return digest([options, self._profile.setup, self._profile.python, self._profile.offline])[:12]
 
     def _submit(self, tasks: list[Task], live: list[Placed]) -> None:
         submission = self._submission = self._submission or self._begin()
@@ -96,11 +103,15 @@ class Submitter:
             if submission.launch.cancelled():
                 raise WorkError("The run was cancelled.")
             settings, command = self._request(array, submission.launch, ids)
-            submission.set_array(record := ArrayRecord(array.number, settings["job_name"], array.tasks, array.throttle))
+            terms = self._terms(array.allocation)
+            submission.set_array(
+                record := ArrayRecord(array.number, settings["job_name"], array.tasks, array.throttle, terms)
+            )
             write_bytes(submission.path / "arrays" / f"{array.number}.sh", slurm.script(settings, command).encode())
             try:
                 ids[array.number] = slurm.submit(settings, command)
             except slurm.SlurmError as error:
+                submission.set_array(replace(record, refused=True))
                 count = sum(len(record.tasks) for record in self.submitted)
                 kept = f" {count} tasks are in the queue, and the same command submits the rest." if count else ""
                 raise slurm.SlurmError(f"{error}{kept}") from None

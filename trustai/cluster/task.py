@@ -130,9 +130,11 @@ class TaskRun:
         """For the batch script, which cancels those that have not started."""
         shards = [
             f"{array.id}_{index}\n"
-            for array in self._submission.arrays()
+            for submission in Submission.all_of(self._run)
+            if submission.launch.id <= self._submission.launch.id  # a later launch is there to retry failed rows
+            for array in submission.arrays()
             for index, task in enumerate(array.tasks)
-            if array.id and task.job == self._task.job and task != self._task
+            if array.id and task.job == self._task.job
         ]
         if shards:
             write_bytes(self._submission.task_file(self._array, self._index, "spare"), "".join(shards).encode())

@@ -77,7 +77,11 @@ class Footprint:
             return cls(model, stored_bytes if "quantization_config" in config else parameters * size, decoder)
         if not decoder.layers:
             return None
-        return cls(model, size * (decoder.parameters + _tower(config.get("vision_config"), decoder.hidden)), decoder)
+        weights = size * (decoder.parameters + _tower(config.get("vision_config"), decoder.hidden))
+        if isinstance(quantised := config.get("quantization_config"), dict):
+            bits = _number(quantised, "bits") or (4 if quantised.get("load_in_4bit") else 8)
+            weights -= int(decoder.layers * decoder.layer * (size - (bits + 0.5) / 8))  # half a bit for the scales
+        return cls(model, weights, decoder)
 
     def on_host(self, ranks: int, nodes: int, sharding: Sharding | None) -> int:
         """The bytes of each node's own memory that a sharded copy holds, at least while it loads."""

@@ -7,6 +7,7 @@ from trustai.errors import InputError
 from trustai.models.footprint import Footprint, Need, gib
 from trustai.models.placement import Sharding
 from trustai.spec import Model
+from trustai.spec.resources import size_in_bytes
 
 USABLE = 0.95
 """The share of a GPU that is left by CUDA's context and NCCL's buffers."""
@@ -24,6 +25,8 @@ class Machines:
     nodes: int = 1
     host_memory: int | None = None
     """Of a node, if that is known."""
+    allots_memory: bool = True
+    """Whether a job gets only `resources.memory` of it."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,10 @@ def fit(models: list[Model], resources: dict[str, Any], trained_share: float, ma
         raise InputError(
             f"{job.names} on {chosen} needs {gib(chosen.host_need)} GiB of a node's own memory, "
             f"and {machines.name} has {gib(machines.host_memory)}. Use more or larger GPUs, as with --cluster."
+        )
+    if machines.allots_memory and (asked := resources.get("memory")) and chosen.host_need > size_in_bytes(asked):
+        raise InputError(
+            f"resources.memory is {asked}, but {job.names} on {chosen} needs {gib(chosen.host_need)} GiB a node."
         )
     return chosen
 

@@ -14,7 +14,7 @@ from trustai.store.manifest import Manifest, StageEntry
 def pack(manifest: Manifest, done: set[str], gpus: list[hardware.Gpu]) -> list[Job]:
     """A stage with no model joins the first job that can run it. GPUs that one copy leaves run further copies."""
     memory = min((gpu.memory for gpu in gpus), default=0)
-    machine = Machines("this machine", len(gpus), memory, host_memory=hardware.host_memory())
+    machine = Machines("this machine", len(gpus), memory, host_memory=hardware.host_memory(), allots_memory=False)
     todo = {key: stage for key, stage in manifest.stages.items() if key not in done}
     jobs = []
     while todo:

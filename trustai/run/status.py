@@ -117,7 +117,7 @@ class Status:
                 for point in self.points
                 if point.error
             ),
-            *(
+            *dict.fromkeys(
                 f"{stage.stage}: {stage.rows_failed} of {stage.rows} rows failed and count as missing. "
                 f"The last was {stage.error}"
                 for stage in self.stages
@@ -182,7 +182,7 @@ def _against_store(tasks: Sequence[TaskStatus], manifest: Manifest, stages: dict
             culprits = dict.fromkeys(f"{owners[key].id} ({owners[key].job})" for key in broken if key in owners)
             verdicts[job.key] = "blocked", f"by {', '.join(culprits) or 'a failed stage'}"
     return [
-        replace(task, state=verdict[0], detail=verdict[1])
+        replace(task, state=verdict[0], detail=verdict[1] or (None if task.state == "done" else "by another task"))
         if (verdict := verdicts.get(task.key))
         and task.state != "running"
         and (task.state not in LIVE or verdict[0] == "blocked")

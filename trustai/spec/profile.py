@@ -1,8 +1,8 @@
 """What is true of a Slurm cluster, whatever runs on it."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from trustai.spec.block import Spec
 from trustai.spec.resources import Minutes, Size, minutes
@@ -32,13 +32,19 @@ def _one_line(text: str) -> str:
     return text
 
 
+def _with_commas(names: Any) -> Any:
+    return ",".join(map(str, names)) if isinstance(names, list) else names
+
+
 Word = Annotated[str, Field(min_length=1), AfterValidator(_one_line)]
 
 
 class Queue(Spec):
     """Where jobs are sent."""
 
-    partition: Word | None = Field(None, description="One partition, or several with commas. Default: Slurm's.")
+    partition: Annotated[Word | None, BeforeValidator(_with_commas)] = Field(
+        None, description="One partition, or several. Default: Slurm's."
+    )
     account: Word | None = Field(None, description="The account that is charged.")
     qos: Word | None = Field(None, description="The quality of service.")
     sbatch: dict[str, Word | int | bool] = Field(
@@ -50,7 +56,7 @@ class Queue(Spec):
     def _check_options(cls, options: dict[str, str | int | bool]) -> dict[str, str | int | bool]:
         options = {name.lstrip("-").replace("_", "-"): value for name, value in options.items()}
         for name in options:
-            if name in OURS:
+            if name in OURS and not (name == "gres" and "gpu" not in str(options[name])):
                 raise ValueError(f"trustai sets --{name}" + (f"; use the key {OURS[name]}" if OURS[name] else ""))
             if len(name) < 2 or not name.replace("-", "").isalnum():
                 raise ValueError(f"{name!r} is not the long name of an sbatch option")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from trustai.spec.block import Spec
 
@@ -12,23 +12,23 @@ from trustai.spec.block import Spec
 def size_in_bytes(size: str) -> int:
     match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMGT])(?:i?B)?", size, re.IGNORECASE)
     if not match:
-        raise ValueError("Input should be a size such as 512M or 64G")
+        raise ValueError("Input should be a size with its unit, such as 512M or 64G")
     return int(float(match[1]) * (1 << 10 * (1 + "KMGT".index(match[2].upper()))))
 
 
 def minutes(time: str | int) -> int:
-    """A time limit in whole minutes, from minutes, HH:MM:SS or D-HH:MM:SS."""
-    if isinstance(time, int):
-        return time
-    match = re.fullmatch(r"(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d)", time)
-    if not match:
+    """A time limit in whole minutes, from Slurm's formats. Its MM:SS is refused, since people mean hours by it."""
+    if isinstance(time, int) or time.isdecimal():
+        return int(time)
+    match = re.fullmatch(r"(?:(\d+)-)?(\d+)(?::([0-5]\d)(?::([0-5]\d))?)?", time)
+    if not match or not (match[1] or match[4]):
         raise ValueError("Input should be minutes, HH:MM:SS or D-HH:MM:SS")
     days, hours, whole, seconds = (int(part or 0) for part in match.groups())
     return (days * 24 + hours) * 60 + whole + (seconds > 0)
 
 
-def _size(size: str) -> str:
-    if size_in_bytes(size) <= 0:
+def _size(size: Any) -> Any:
+    if size_in_bytes(str(size)) <= 0:
         raise ValueError("Input should be more than 0")
     return size
 
@@ -39,7 +39,7 @@ def _time(time: str | int) -> int:
     return minutes(time)
 
 
-Size = Annotated[str, AfterValidator(_size)]
+Size = Annotated[str, BeforeValidator(_size)]
 
 
 Minutes = Annotated[str | int, AfterValidator(_time)]
