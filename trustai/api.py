@@ -83,6 +83,10 @@ class RunFailedError(WorkError):
         self.run = run
 
 
+class RunInputError(RunFailedError, InputError):
+    """They failed for wrong input that only computing could find, such as collinear columns."""
+
+
 def validate(recipe: str | Path, overrides: Overrides = ()) -> "Recipe":
     """Check every point, and the tables, files and models that they name. Raises InputError at the first mistake."""
     from trustai.recipe.checks import check_inputs
@@ -277,11 +281,13 @@ def _run_here(plan: "Plan", progress: bool) -> Run:
 
     display = Display(progress)
     with launching(plan, display) as attempt:
-        failures = execute(plan, attempt, display)
+        failures, wrong_input = execute(plan, attempt, display)
         run = Run(plan.manifest.id, root=plan.store.root)
         publish(run.results, status(run).problems())
     if failures:
-        raise _failure(run, (f"{plan.manifest.stages[key].title}: {cause}" for key, cause in failures.items()))
+        raise _failure(
+            run, (f"{plan.manifest.stages[key].title}: {cause}" for key, cause in failures.items()), wrong_input
+        )
     return run
 
 
@@ -312,6 +318,6 @@ def _submit(plan: "Plan", profile: "Profile", wait: bool, progress: bool) -> Run
     return run
 
 
-def _failure(run: Run, causes: Iterable[str]) -> RunFailedError:
+def _failure(run: Run, causes: Iterable[str], wrong_input: bool = False) -> RunFailedError:
     lines = [f"{run.id} failed. See `trustai status` and `trustai logs`.", *dict.fromkeys(causes)]
-    return RunFailedError("\n".join(lines[:11]), run)
+    return (RunInputError if wrong_input else RunFailedError)("\n".join(lines[:11]), run)

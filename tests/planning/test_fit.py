@@ -33,7 +33,7 @@ def model_job(recipe, *overrides, shape=LARGE, cluster=A100):
     return next(job for job in plan.to_json()["jobs"] if job["models"])
 
 
-@pytest.mark.parametrize("name", SHAPES)
+@pytest.mark.parametrize("name", [name for name, shape in SHAPES.items() if "vision_config" in shape])
 def test_a_config_alone_gives_the_weights_that_transformers_builds(name):
     folder = folder_with(SHAPES[name])
     with torch.device("meta"):

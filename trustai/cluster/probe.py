@@ -9,9 +9,9 @@ from pathlib import Path
 import torch
 import torch.distributed as dist
 
-from trustai.models.engine_process import meeting_address
 from trustai.models.placement import Placement
-from trustai.models.sharding import Ranks
+from trustai.models.rank_set import meeting_address
+from trustai.models.ranks import Ranks
 from trustai.store.files import read_json, write_json
 
 NUMBERS = 16 << 20

@@ -47,7 +47,7 @@ def allocation(job: Job, profile: Profile) -> dict[str, Any]:
         memory = max(share, min(whole, fit.on_host + 2 * PROCESS_MEMORY * count)) if fit.on_host else share
     else:
         options["cpus-per-task"] = max(cpu.cores, local_ranks)
-        model = int(1.5 * fit.host_need) + PROCESS_MEMORY * local_ranks if job.models else 0
+        model = int(1.5 * fit.host_need) + PROCESS_MEMORY * local_ranks if job.models or fit.ranks > 1 else 0
         memory = max(size_in_bytes(cpu.memory), model)
     if asked := job.resources.get("memory"):
         memory = size_in_bytes(asked)

@@ -22,6 +22,9 @@ class Grid:
     rows: Rows
     unit: str = "line"
     sheet: str | None = None
+    separator: str | None = None
+    titled: bool = True
+    """Whether anything can stand above the header."""
 
 
 def grids(path: Path, sheet: str | None) -> Iterable[Grid]:
@@ -47,7 +50,10 @@ def _delimited(path: Path) -> list[Grid]:
                 ) from None
 
     csv.field_size_limit(max(MAX_CELL, csv.field_size_limit()))
-    return [Grid(rows(separator)) for separator in ("\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|")]
+    return [
+        Grid(rows(separator), separator=separator)
+        for separator in ("\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|")
+    ]
 
 
 def _json(path: Path) -> list[Grid]:
@@ -95,16 +101,14 @@ def _records(path: Path, records: list[tuple[int, Any]], unit: str) -> Grid:
 def _parquet(path: Path) -> list[Grid]:
     import polars as pl
 
-    try:
-        frame = pl.read_parquet(path, glob=False)
-    except pl.exceptions.PolarsError as error:
-        raise InputError(f"{path} cannot be read as Parquet: {error}") from None
-
     def rows() -> Rows:
-        yield 0, frame.columns
-        yield from enumerate(frame.iter_rows(), 1)
+        try:
+            yield 0, list(pl.read_parquet_schema(path))  # a reader of numbers takes only this, and streams the rest
+            yield from enumerate(pl.read_parquet(path, glob=False).iter_rows(), 1)
+        except pl.exceptions.PolarsError as error:
+            raise InputError(f"{path} cannot be read as Parquet: {error}") from None
 
-    return [Grid(rows(), "row")]
+    return [Grid(rows(), "row", titled=False)]
 
 
 def _sheets(path: Path, sheet: str | None) -> Iterator[Grid]:

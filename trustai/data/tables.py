@@ -4,6 +4,7 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -57,10 +58,17 @@ def file_digest(path: Path) -> str:
 
 def read_table(source: Source) -> Table:
     """The source's columns as trimmed text. Raises InputError, naming the place, for anything doubtful."""
+    with explained(source):
+        return _read(source, *find_header(source))
+
+
+@contextmanager
+def explained(source: Source) -> Iterator[None]:
+    """Turns the ways in which a file cannot be read into InputError."""
     try:
         if not source.path.is_file():
             raise InputError(f"There is no table at {source.path}.")
-        return _read(source, *_find_header(source))
+        yield
     except UnicodeDecodeError:
         raise InputError(f"{source.path} is not UTF-8 text. Save it as UTF-8 (in Excel, as CSV UTF-8).") from None
     except OSError as error:
@@ -69,14 +77,14 @@ def read_table(source: Source) -> Table:
 
 def _read(source: Source, grid: Grid, header: list[str]) -> Table:
     positions = {
-        role: at for role, name in source.columns.items() if (at := _position(source, header, name)) is not None
+        role: at for role, name in source.columns.items() if (at := position(source, header, name)) is not None
     }
     columns: dict[str, list[str]] = {role: [] for role in positions}
     files: dict[str, Path] = {}
     seen: dict[str, int] = {}
-    for number, cells in islice(_filled(grid), source.limit):
+    for number, cells in islice(filled(grid), source.limit):
         try:
-            if any(map(_text, cells[len(header) :])):
+            if any(map(cell_text, cells[len(header) :])):
                 raise ValueError(
                     f"there are {len(cells)} cells under {len(header)} headers. Quote a cell that holds the separator"
                 )
@@ -97,7 +105,7 @@ def _read(source: Source, grid: Grid, header: list[str]) -> Table:
     return Table(source.path, {"id": [str(row) for row in range(count)]} | columns, files)
 
 
-def _find_header(source: Source) -> tuple[Grid, list[str]]:
+def find_header(source: Source) -> tuple[Grid, list[str]]:
     """The way to read the file under which one of its first rows names every column, left just after that row."""
     needed = {role: name for role, name in source.columns.items() if (role, name) != ("id", "id")}
     wanted = set(map(_normal, needed.values()))
@@ -106,10 +114,10 @@ def _find_header(source: Source) -> tuple[Grid, list[str]]:
     unreadable: InputError | None = None
     for grid in grids(source.path, source.sheet):
         try:
-            for _, cells in islice(_filled(grid), TITLE_ROWS):
-                header = list(map(_text, cells))
+            for _, cells in islice(filled(grid), TITLE_ROWS if grid.titled else 1):
+                header = list(map(cell_text, cells))
                 score = len(wanted.intersection(map(_normal, header))), sum(map(bool, header))
-                if score[0] == len(wanted):
+                if score[0] == len(wanted) and (wanted or score[1] > 1):
                     found.append((grid, header))
                     break
                 closest = max(closest, (score, header), key=lambda candidate: candidate[0])
@@ -124,14 +132,17 @@ def _find_header(source: Source) -> tuple[Grid, list[str]]:
         return found[0]
     if not (header := [name for name in closest[1] if name]):
         raise unreadable or InputError(f"{source.path} is empty.")
+    if not needed:
+        return find_header(source.model_copy(update={"columns": {"features": header[0]}}))
     role, name = next((role, name) for role, name in needed.items() if _normal(name) not in map(_normal, header))
     raise InputError(
         f"{source.path} has no column {name!r}.{did_you_mean(name, header)} "
-        f"Its columns are {', '.join(repr(name[:40]) for name in header[:30])}. Name one in data.columns.{role}."
+        f"Its columns are {', '.join(repr(name[:40]) for name in header[:30])}. "
+        f"Name one in data.columns.{role.partition('[')[0]}."
     )
 
 
-def _position(source: Source, header: list[str], name: str) -> int | None:
+def position(source: Source, header: list[str], name: str) -> int | None:
     exact = [at for at, cell in enumerate(header) if cell == name]
     matches = exact or [at for at, cell in enumerate(header) if _normal(cell) == _normal(name)]
     if len(matches) > 1:
@@ -139,21 +150,21 @@ def _position(source: Source, header: list[str], name: str) -> int | None:
     return matches[0] if matches else None
 
 
-def _filled(grid: Grid) -> Iterator[tuple[int, Sequence[Any]]]:
-    return (row for row in grid.rows if any(map(_text, row[1])))
+def filled(grid: Grid) -> Iterator[tuple[int, Sequence[Any]]]:
+    return (row for row in grid.rows if any(map(cell_text, row[1])))
 
 
 def _cell(cells: Sequence[Any], at: int, name: str) -> str:
     value = cells[at] if at < len(cells) else None
     if isinstance(value, list | dict | bytes):
         raise ValueError(f"{name!r} should be text, not a {type(value).__name__}")
-    if not (text := _text(value)):
+    if not (text := cell_text(value)):
         raise ValueError(f"{name!r} is empty. Fill it in, or remove the row")
     text.encode()  # JSON can spell a lone surrogate, which cannot be stored
     return text.replace("\r\n", "\n")
 
 
-def _text(value: Any) -> str:
+def cell_text(value: Any) -> str:
     if value is None or value != value:
         return ""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()

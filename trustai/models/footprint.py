@@ -93,7 +93,15 @@ class Footprint:
         """Whether tensor parallelism gives every rank the same number of whole heads."""
         return self.decoder.tensor_parallel and math.gcd(self.decoder.heads, self.decoder.key_heads) % ranks == 0
 
-    def need(self, ranks: int, sharding: Sharding | None, tokens: int, trained_share: float, on_gpu: bool) -> Need:
+    def need(
+        self,
+        ranks: int,
+        sharding: Sharding | None,
+        tokens: int,
+        trained_share: float,
+        on_gpu: bool,
+        parallel: bool = False,
+    ) -> Need:
         """On each of the GPUs or processes that hold a copy, with room for the keys and values of so many tokens."""
         decoder, size, batching = self.decoder, BYTES[self.model.dtype], self.model.batching
         layer, embedding = size * decoder.layer, size * decoder.vocabulary * decoder.hidden
@@ -103,14 +111,14 @@ class Footprint:
         elif sharding == "zero3":  # what runs is gathered whole, through a buffer of its size
             weights = 2 * max(layer, embedding) + (0 if self.model.offload and on_gpu else self.weights // ranks)
         else:
-            weights = self.weights // ranks
+            weights = self.weights if parallel else self.weights // ranks
         entry = 2 * decoder.key_heads * decoder.head_size * size // heads_split
         # ZeRO-3 splits only the weights: every rank computes every token.
         cache = tokens * entry * decoder.layers // (ranks if sharding is None else 1)
         sequences, step = batching.limits(on_gpu)
         activations = step * size * (6 * decoder.hidden + 3 * decoder.intermediate // heads_split)
         logits = 4 * 4 * sequences * decoder.vocabulary  # sampling holds four float32 copies
-        workspace = max(activations + entry * (GATHERED_TOKENS if on_gpu else tokens), logits)
+        workspace = max(activations + entry * (GATHERED_TOKENS if on_gpu and tokens else tokens), logits)
         # AdamW: a gradient and two float32 moments, and a float32 copy of a 16-bit weight.
         training = int(trained_share * self.weights / size * (size + 8 + 4 * (size < 4))) // ranks
         return Need(weights, size_in_bytes(batching.cache) if batching.cache else cache, workspace, training)

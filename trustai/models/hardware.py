@@ -1,4 +1,4 @@
-"""What this machine can run models on, found without importing torch."""
+"""What this machine can run models on, which planning finds without importing torch."""
 
 import os
 import shutil
@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Literal
 
 import psutil
+
+from trustai.errors import WorkError
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,13 @@ def gpus() -> list[Gpu]:
             break  # as CUDA does at the first entry that names no device
         chosen.append(replace(gpu, id=entry))
     return chosen
+
+
+def require_cuda() -> None:
+    import torch
+
+    if not torch.cuda.is_available():
+        raise WorkError("The model is placed on a GPU, but torch finds none that it can use. See `trustai doctor`.")
 
 
 def host_memory() -> int:

@@ -4,7 +4,6 @@ import logging
 from pathlib import Path
 from typing import Any
 
-import torch
 import transformers
 from transformers import AutoConfig, AutoProcessor, AutoTokenizer, GenerationConfig
 
@@ -12,6 +11,7 @@ from trustai.errors import WorkError
 from trustai.models.checkpoints import folder_digest
 from trustai.models.encoding import Encoder
 from trustai.models.engine import Engine
+from trustai.models.hardware import require_cuda
 from trustai.models.linear import prepack
 from trustai.models.runner import Runner
 from trustai.spec import Model
@@ -44,16 +44,11 @@ def load(spec: Model, gpus: int = 0) -> tuple[Any, Any]:
     return module.eval().requires_grad_(False), processor
 
 
-def require_cuda() -> None:
-    if not torch.cuda.is_available():
-        raise WorkError("The model is placed on a GPU, but torch finds none that it can use. See `trustai doctor`.")
-
-
 def load_checkpoint(spec: Model, dtype: str, device_map: str) -> tuple[Any, Any]:
     """As `load`, without the adapter."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()  # the hub's too; they would garble ours
-    source = _source(spec.name, spec.revision) | {"trust_remote_code": spec.trust_remote_code}
+    source = source_of(spec.name, spec.revision) | {"trust_remote_code": spec.trust_remote_code}
     config = AutoConfig.from_pretrained(spec.name, **source)
     multimodal = type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
     auto: Any = transformers.AutoModelForCausalLM
@@ -75,10 +70,10 @@ def with_adapter(module: Any, spec: Model) -> Any:
         return None
     from peft import PeftModel
 
-    return PeftModel.from_pretrained(module, spec.adapter, **_source(spec.adapter, spec.adapter_revision))
+    return PeftModel.from_pretrained(module, spec.adapter, **source_of(spec.adapter, spec.adapter_revision))
 
 
-def _source(name: str, revision: str | None) -> dict[str, Any]:
+def source_of(name: str, revision: str | None) -> dict[str, Any]:
     if not is_folder(name):
         return {"revision": revision}
     if revision and folder_digest(Path(name)) != revision:

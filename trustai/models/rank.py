@@ -10,11 +10,12 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from trustai.errors import WorkError, describe
+from trustai.errors import InputError, TrustaiError, describe
 from trustai.models.placement import Placement
 from trustai.models.supervisor import Failure, Order
 from trustai.spec import Model
@@ -22,10 +23,11 @@ from trustai.spec import Model
 if TYPE_CHECKING:
     from trustai.models.engine_process import Stepping
 
-log = logging.getLogger("trustai.models")
+log = logging.getLogger("trustai")
 
 
-def main() -> None:
+def main(start: "Callable[[Order, int], Stepping | None]") -> None:
+    """`start` returns what answers on rank 0, and returns None on the others when their part is over."""
     order, rank = Order(**json.loads(sys.argv[1])), int(os.environ["RANK"])
     for warning in (signal.SIGTERM, signal.SIGUSR2):  # Slurm sends them to every process, and they are for the parent
         signal.signal(warning, signal.SIG_IGN)
@@ -42,7 +44,7 @@ def main() -> None:
         notes.flush()
 
     try:
-        if engine := _start(order, rank):
+        if engine := start(order, rank):
             while (requests := pickle.load(sys.stdin.buffer)) is not None:
                 reply(engine.step(requests))
             engine.close()
@@ -57,21 +59,23 @@ def _start(order: Order, rank: int) -> "Stepping | None":
     """Rank 0 returns its engine. The others return when it has closed."""
     from trustai.models.loading import engine_of, load_engine
 
-    placement, spec = Placement(**order.placement), Model.model_validate(order.model)
+    placement, spec = Placement(**order.placement), Model.model_validate(order.work["model"])
     if not placement.sharding:
         return load_engine(spec, len(placement.gpus))
     from trustai.models.sharding import load_shard
 
     runner, processor = load_shard(spec, placement, order.address, rank)
     if rank == 0:
-        return engine_of(runner, processor, spec, order.halvings)
+        return engine_of(runner, processor, spec, order.work["halvings"])
     runner.follow()
     return None
 
 
 def _failure(error: Exception, rank: int, ranks: int) -> Failure:
     where, trace = f"Rank {rank} of the model" if ranks > 1 else "The model", traceback.format_exc()
-    message = str(error) if isinstance(error, WorkError) else f"{where} failed. {describe(error)}"
+    message = str(error) if isinstance(error, TrustaiError) else f"{where} failed. {describe(error)}"
+    if isinstance(error, InputError):
+        return Failure("input", message, trace)
     if type(error).__name__ == "OutOfMemoryError":
         return Failure("memory", message, trace)
     cut_off = type(error).__name__.startswith("Dist") or re.search("gloo|Connection (closed|reset)", str(error))
@@ -86,4 +90,4 @@ def _end_with(parent: int) -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(_start)

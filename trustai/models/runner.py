@@ -13,25 +13,13 @@ from transformers import DynamicCache
 
 from trustai.models import packed
 from trustai.models.attention import SlotCache, Span
+from trustai.models.group import Group
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 Inputs = dict[str, Any]
 """The arguments of the model's own forward pass, on the CPU."""
-
-
-class Group:
-    """The ranks that hold one copy of a model. This is the group of one."""
-
-    rank, size = 0, 1
-
-    def share(self, value: T) -> T:
-        """Rank 0's value."""
-        return value
-
-    def least(self, number: int) -> int:
-        return number
 
 
 def replayed(method: Callable[Concatenate["Runner", P], T]) -> Callable[Concatenate["Runner", P], T]:
@@ -63,7 +51,7 @@ class Runner:
     def open_cache(self, memory: int | None, share: float) -> bool:
         """Try the fast path, and if it matches the stock forward pass, give it that share of so many bytes a device."""
         trial = packed.trial(self.module)
-        capacity = self.group.least(int(share * _capacity(trial, memory)) if trial else -1)
+        capacity = min(self.group.gather(int(share * _capacity(trial, memory)) if trial else -1))
         self.cache = SlotCache(max(0, capacity), trial.windows if trial else [])
         return capacity >= 0
 

@@ -1,12 +1,9 @@
 """DeepSpeed: one copy of a model over several ranks. No rank ever holds more than its shard and one layer."""
 
 import logging
-import os
-import warnings
 from collections.abc import Callable
-from datetime import timedelta
 from fnmatch import fnmatch
-from typing import Any, TypeVar
+from typing import Any
 
 import deepspeed
 import torch
@@ -16,44 +13,13 @@ from deepspeed.module_inject.layers import LinearAllreduce, LinearLayer
 from deepspeed.utils import set_z3_leaf_module
 from torch import nn
 
-from trustai.models.loading import load_checkpoint, require_cuda, with_adapter
+from trustai.models.loading import load_checkpoint, with_adapter
 from trustai.models.placement import Placement
-from trustai.models.runner import Group, Runner
+from trustai.models.ranks import Ranks
+from trustai.models.runner import Runner
 from trustai.spec import Model
 
 log = logging.getLogger(__name__)
-
-T = TypeVar("T")
-
-PATIENCE = timedelta(minutes=30)
-"""How long a rank waits for the others within a step, or while they read their weights."""
-
-
-class Ranks(Group):
-    """Joins the other ranks. Calls travel on the CPU, where the others may wait for as long as rank 0 is idle."""
-
-    def __init__(self, placement: Placement, address: str, rank: int) -> None:
-        self.rank, self.size, self.device = rank, placement.ranks, torch.device("cpu")
-        if placement.gpus:
-            require_cuda()
-            self.device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
-            torch.cuda.set_device(self.device)
-        logging.getLogger("DeepSpeed").setLevel(logging.ERROR)
-        warnings.filterwarnings("ignore", category=FutureWarning, module="torch.distributed")  # about DeepSpeed's calls
-        backend = "nccl" if placement.gpus else "gloo"
-        dist.init_process_group(backend, address, PATIENCE, self.size, rank)
-        # DeepSpeed's shared-memory all-reduce for CPUs compiles for a minute, and leaves files in /dev/shm.
-        deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
-        deepspeed.init_distributed(backend, auto_mpi_discovery=False, verbose=False)
-        self._calls: Any = dist.new_group(backend="gloo", timeout=timedelta(days=20))
-
-    def share(self, value: T) -> T:
-        dist.broadcast_object_list(box := [value], 0, self._calls)
-        return box[0]
-
-    def least(self, number: int) -> int:
-        dist.all_reduce(numbers := torch.tensor([number]), dist.ReduceOp.MIN, self._calls)
-        return int(numbers)
 
 
 def load_shard(spec: Model, placement: Placement, address: str, rank: int) -> tuple[Runner, Any]:
@@ -63,7 +29,7 @@ def load_shard(spec: Model, placement: Placement, address: str, rank: int) -> tu
     module, processor = load_checkpoint(spec, "auto", "cpu")
     if module.dtype != dtype:
         _rebuild_buffers(module, dtype)
-    config, decoder = _zero3_config(spec), module.get_decoder()
+    config, decoder = _zero3_config(dtype, spec.offload), module.get_decoder()
     split = _by_heads(decoder) if placement.sharding == "tensor" else _by_elements(config, dtype)
     head = module.get_output_embeddings()
     projections = [name for name, layer in decoder.named_modules() if type(layer) is nn.Linear and layer is not head]
@@ -79,6 +45,35 @@ def load_shard(spec: Model, placement: Placement, address: str, rank: int) -> tu
         _gather_when_called(module, config, dtype, ranks.device)
     log.info("Loaded %s as %s on %d ranks, with sharding %s", spec.name, dtype, ranks.size, placement.sharding)
     return Runner(module, ranks), processor
+
+
+def partition_frozen(module: Any, dtype: torch.dtype, device: torch.device) -> list[torch.Tensor]:
+    """Split a mapped module's frozen weights by ZeRO-3. Returns the others, which stay whole as plain tensors."""
+    chosen = [weight for weight in module.parameters() if weight.requires_grad]
+    whole = {own: own.detach().to(device, dtype, copy=True).requires_grad_() for own in chosen}
+    for layer in module.modules():
+        for name, weight in [*layer.named_parameters(recurse=False)]:
+            if weight in whole:
+                delattr(layer, name)
+                setattr(layer, name, whole[weight])
+    partition(module, dtype, device)
+    _gather_when_called(module, _zero3_config(dtype, offload=False, backward=True), dtype, device)
+    return [*whole.values()]
+
+
+def partition(module: Any, dtype: torch.dtype, device: torch.device) -> None:
+    """Split a mapped module by ZeRO-3, a layer at a time, so that neither the host nor a GPU ever holds it whole."""
+    if module.config.dtype != dtype:
+        _rebuild_buffers(module.get_base_model() if hasattr(module, "peft_config") else module, dtype)
+    config = _zero3_config(dtype, offload=False, backward=True)
+    for layer in module.modules():
+        for weight in layer.parameters(recurse=False):
+            weight.data = weight.data.to(dtype) if weight.is_floating_point() else weight.data
+        if type(layer) is nn.Linear and [*layer.parameters()]:
+            _by_elements(config, dtype)("", layer)
+    deepspeed.zero.Init(module=module, config_dict_or_path=config, dtype=dtype)
+    for buffer in module.buffers():
+        buffer.data = buffer.data.to(device)
 
 
 Split = Callable[[str, nn.Linear], nn.Module]
@@ -113,17 +108,17 @@ def _gather_when_called(module: Any, config: dict[str, Any], dtype: torch.dtype,
     deepspeed.initialize(model=module, config=config)
 
 
-def _zero3_config(spec: Model) -> dict[str, Any]:
+def _zero3_config(dtype: torch.dtype, offload: bool, backward: bool = False) -> dict[str, Any]:
     zero = {
         "stage": 3,
         # Prefetching replays the order of the first pass, and passes with and without images differ.
         "stage3_prefetch_bucket_size": 0,
         "stage3_max_reuse_distance": 0,
-        "memory_efficient_linear": False,
+        "memory_efficient_linear": backward,  # else the graph would hold every gathered weight
         # torch rounds each pinned block up to a power of two, which would take more memory than the job asked for.
-        "offload_param": {"device": "cpu" if spec.offload else "none", "pin_memory": False},
+        "offload_param": {"device": "cpu" if offload else "none", "pin_memory": False},
     }
-    precision = {"bf16": {"enabled": spec.dtype == "bfloat16"}, "fp16": {"enabled": spec.dtype == "float16"}}
+    precision = {"bf16": {"enabled": dtype == torch.bfloat16}, "fp16": {"enabled": dtype == torch.float16}}
     return {"train_micro_batch_size_per_gpu": 1, "zero_optimization": zero, **precision}
 
 

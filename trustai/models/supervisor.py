@@ -16,7 +16,7 @@ from trustai.store.files import read_json, write_json
 
 POLL = 0.2
 
-Kind = Literal["memory", "error", "killed", "cut off"]
+Kind = Literal["input", "memory", "error", "killed", "cut off"]
 """From causes to consequences: the ranks that are left when one fails are cut off."""
 
 
@@ -41,12 +41,13 @@ class Failure:
 class Order:
     """All that a rank needs to start, as JSON."""
 
-    model: dict[str, Any]
+    module: str
+    """That each rank runs."""
+    work: dict[str, Any]
     placement: dict[str, Any]
     address: str
     """Where the ranks meet."""
     folder: str
-    halvings: int
 
     def post(self) -> None:
         if Placement(**self.placement).nodes > 1:
@@ -66,7 +67,7 @@ class Supervisor:
         if node == 0:  # on another node, Slurm has named the job's GPUs
             environment["CUDA_VISIBLE_DEVICES"] = ",".join(placement.gpus)
         # multiprocessing would run the user's own script again in the child, unless it had a main guard.
-        command = [sys.executable, "-P", "-m", "trustai.models.rank", json.dumps(asdict(order)), str(os.getpid())]
+        command = [sys.executable, "-P", "-m", order.module, json.dumps(asdict(order)), str(os.getpid())]
         self.children = {
             rank: subprocess.Popen(
                 command,

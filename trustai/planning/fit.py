@@ -30,6 +30,16 @@ class Machines:
 
 
 @dataclass(frozen=True)
+class Work:
+    """What a job's stages do with their models."""
+
+    parallel: bool = False
+    """Each rank takes a share of the rows, with a whole copy if that fits. There is no engine."""
+    trained_share: float = 0
+    workspace: int = 0
+
+
+@dataclass(frozen=True)
 class Fit:
     """One copy of a job's models."""
 
@@ -54,15 +64,13 @@ class Fit:
         return where + {None: "", "tensor": " with tensor parallelism", "zero3": " with ZeRO-3"}[self.sharding]
 
 
-def fit(models: list[Model], resources: dict[str, Any], trained_share: float, machines: Machines) -> Fit:
+def fit(models: list[Model], resources: dict[str, Any], work: Work, machines: Machines) -> Fit:
     """What the recipe asks for, with what it leaves open filled in. Raises InputError for what cannot fit."""
-    if not models:
-        return Fit()
-    job = _Job(models, [Footprint.of(model) for model in models], trained_share, machines)
+    job = _Job(models, [Footprint.of(model) for model in models], work, machines)
     nodes, gpus = resources.get("nodes") if machines.nodes > 1 else None, resources.get("gpus")
     if machines.nodes < (nodes or 1):
         raise InputError(f"resources.nodes is {nodes}, but {machines.name} allows a job {machines.nodes}.")
-    if gpus == 0 or (gpus is None and not machines.gpus_per_node):
+    if gpus == 0 or not models or "ranks" in resources or (gpus is None and not machines.gpus_per_node):
         chosen = job.on(0, nodes or 1, resources.get("ranks") or nodes or 1, LEAST_TOKENS)
     else:
         chosen = job.smallest(nodes) if gpus is None else job.exactly(gpus, nodes)
@@ -86,7 +94,7 @@ class _UnsplittableError(InputError):
 class _Job:
     models: list[Model]
     footprints: list[Footprint | None]
-    trained_share: float
+    work: Work
     machines: Machines
 
     @property
@@ -115,12 +123,17 @@ class _Job:
         raise self._too_large(options[-1], "")
 
     def on(self, gpus: int, nodes: int, ranks: int, tokens: int) -> Fit:
-        sharding = self._sharding(nodes, ranks, on_gpu=bool(gpus))
-        known = [footprint for footprint in self.footprints if footprint]
-        needs = [own.need(ranks, sharding, tokens, self.trained_share, bool(gpus)) for own in known]
-        need = sum(needs, Need()) if len(known) == len(self.models) else None
+        if not self.work.parallel:
+            return self._with(self._sharding(nodes, ranks, on_gpu=bool(gpus)), gpus, nodes, ranks, tokens)
+        whole, forced = self._with(None, gpus, nodes, ranks, 0), any(model.sharding == "zero3" for model in self.models)
+        return self._with("zero3", gpus, nodes, ranks, 0) if forced or (gpus > 1 and not self._fits(whole)) else whole
+
+    def _with(self, sharding: Sharding | None, gpus: int, nodes: int, ranks: int, tokens: int) -> Fit:
+        known, work = [footprint for footprint in self.footprints if footprint], self.work
+        needs = [own.need(ranks, sharding, tokens, work.trained_share, bool(gpus), work.parallel) for own in known]
+        need = sum(needs, Need(workspace=work.workspace)) if known and len(known) == len(self.models) else None
         on_host = sum(own.on_host(ranks, nodes, sharding) for own in known)
-        return Fit(gpus, nodes, ranks if sharding else 1, sharding, need, on_host)
+        return Fit(gpus, nodes, ranks if sharding or work.parallel else 1, sharding, need, on_host)
 
     def _sharding(self, nodes: int, ranks: int, on_gpu: bool) -> Sharding | None:
         asked = {"zero3" if model.offload else model.sharding for model in self.models}
@@ -147,7 +160,7 @@ class _Job:
             raise _UnsplittableError(
                 f"{model.name} cannot run with sharding tensor on {ranks} ranks: {reason}. Use sharding zero3."
             )
-        return "tensor" if "tensor" in asked or (nodes == 1 and not self.trained_share) else "zero3"
+        return "tensor" if "tensor" in asked or (nodes == 1 and not self.work.trained_share) else "zero3"
 
     def _options(self, nodes: int | None, tokens: int) -> list[Fit]:
         """Powers of two within a node, and then whole nodes."""

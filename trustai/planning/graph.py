@@ -10,7 +10,7 @@ from trustai.recipe.points import Recipe
 from trustai.spec import Model
 from trustai.spec.block import is_a
 from trustai.spec.resources import strictest
-from trustai.stages import LoadTable, Method, Stage
+from trustai.stages import Load, Method, Stage
 from trustai.store.manifest import Manifest, PointEntry, StageEntry
 from trustai.store.store import slug
 
@@ -89,11 +89,11 @@ class _Graph:
             inputs = [*dict.fromkeys(own.key for own in held if own.key)]
             models = sorted({own.digest for own in held if not own.key and not own.spec.is_remote})
             rows = max((stages[source].rows for source in inputs), default=0)
-            if isinstance(stage, LoadTable):
+            if is_a(type(stage), Load):
                 self._note({"data": str(stage.source.path), "sha256": stage.sha256})
                 rows = stage.rows
-            settings = self._blocks.write(block)
-            stages[block.key] = StageEntry(kind, stage.title(), settings, inputs, models, rows, stage.trained_share())
+            settings, memory = self._blocks.write(block), (stage.trained_share(), stage.workspace())
+            stages[block.key] = StageEntry(kind, stage.title(), settings, inputs, models, rows, stage.parallel, *memory)
         return block
 
     def _note(self, fact: dict[str, Any]) -> None:

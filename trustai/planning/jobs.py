@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from trustai.planning.fit import Fit, Machines, fit
+from trustai.planning.fit import Fit, Machines, Work, fit
 from trustai.spec import Model
 from trustai.spec.resources import strictest
 from trustai.store.manifest import Manifest, StageEntry
@@ -28,13 +28,16 @@ class Job:
     @classmethod
     def of(cls, manifest: Manifest, stages: list[str], machines: Machines) -> Self:
         """With the GPUs that the stages' models take. Raises InputError if they cannot fit."""
-        loading = [entry for key in stages if (entry := manifest.stages[key]).models]
-        if not loading:
+        entries = [manifest.stages[key] for key in stages]
+        if not (
+            heavy := [entry for entry in entries if entry.models] or [entry for entry in entries if entry.parallel]
+        ):
             return cls(stages)
-        keys = dict.fromkeys(key for entry in loading for key in entry.models)
+        keys = dict.fromkeys(key for entry in heavy for key in entry.models)
         models = [Model.model_validate(manifest.block(manifest.models[key])) for key in keys]
-        resources = strictest([entry.resources for entry in loading])
-        chosen = fit(models, resources, max(entry.trained_share for entry in loading), machines)
+        resources = strictest([entry.resources for entry in heavy])
+        trained, workspace = max(entry.trained_share for entry in heavy), max(entry.workspace for entry in heavy)
+        chosen = fit(models, resources, Work(heavy[0].parallel, trained, workspace), machines)
         return cls(stages, [model.name for model in models], chosen, resources)
 
     def title(self, manifest: Manifest) -> str:

@@ -42,7 +42,7 @@ def pack(manifest: Manifest, done: set[str], profile: Profile) -> list[Job]:
 
 def _groups(stages: Mapping[str, StageEntry]) -> Iterator[list[str]]:
     """In rounds: all the models that can finish their work now, or else whatever can start, CPU work first."""
-    todo = {key: tuple(stage.models) for key, stage in stages.items()}
+    todo = {key: stage.needs for key, stage in stages.items()}
     while todo:
         reach: dict[tuple[str, ...], dict[str, None]] = {}
         for key, models in todo.items():

@@ -18,7 +18,7 @@ def pack(manifest: Manifest, done: set[str], gpus: list[hardware.Gpu]) -> list[J
     todo = {key: stage for key, stage in manifest.stages.items() if key not in done}
     jobs = []
     while todo:
-        left = Counter(frozenset(stage.models) for stage in todo.values() if stage.models) or Counter([frozenset()])
+        left = Counter(frozenset(stage.needs) for stage in todo.values() if stage.models) or Counter([frozenset()])
         reach = {models: _runnable(todo, models) for models in left}
         own = {models: sum(bool(todo[key].models) for key in keys) for models, keys in reach.items()}
         # A model that can finish all its work now goes first, so that a judge loads once, after what it judges.
@@ -44,6 +44,6 @@ def placements(job: Job, gpus: list[hardware.Gpu]) -> list[Placement]:
 def _runnable(todo: Mapping[str, StageEntry], models: frozenset[str]) -> list[str]:
     reached: dict[str, None] = {}
     for key, stage in todo.items():
-        if models.issuperset(stage.models) and all(source in reached or source not in todo for source in stage.inputs):
+        if models.issuperset(stage.needs) and all(source in reached or source not in todo for source in stage.inputs):
             reached[key] = None
     return [*reached]

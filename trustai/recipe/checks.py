@@ -3,12 +3,11 @@
 import logging
 from typing import Any
 
-from trustai.data.tables import Source, read_table
 from trustai.errors import InputError
 from trustai.models.checkpoints import UNKNOWN, HubUnreachableError, pin
 from trustai.recipe.points import Recipe
 from trustai.spec import Data, Model, Spec
-from trustai.stages import LoadTable
+from trustai.stages import Load, LoadTable
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +31,8 @@ def check_inputs(recipe: Recipe) -> None:
                     _check_one_account(block, accounts)
                     if pin(block).revision == UNKNOWN:
                         unchecked[block.name] = None
-                elif isinstance(block, Data):
-                    LoadTable.of(block).pinned() if block.sha256 else read_table(Source.of(block))
+                elif isinstance(block, Data | Load):
+                    (LoadTable.of(block) if isinstance(block, Data) else block).check()
             except HubUnreachableError as error:
                 log.warning("Not checked: %s", error)
             except InputError as error:

@@ -35,7 +35,11 @@ def draw(chart: Chart, summary: pl.DataFrame, settings: list[str]) -> str | None
         alt.layer(*layers, data=alt.Data(values=rows.to_dicts()))  # type: ignore[no-untyped-call]
         .properties(width=min(420, WIDTH // min(len(groups), 5) - 16), height=alt.Step(22))
         .facet(alt.Facet("group:N", title=None, sort=groups, header=header), columns=5, spacing=28)
-        .configure_axis(labelFontSize=12, domain=False, ticks=False, labelPadding=6, gridColor="#e8eaed")
-        .configure_view(stroke=None)
     )
-    return vl_convert.vegalite_to_svg(figure.to_dict(validate=False), allowed_base_urls=[])
+    return as_svg(figure)
+
+
+def as_svg(figure: Any) -> str:
+    axes = {"labelFontSize": 12, "domain": False, "ticks": False, "labelPadding": 6, "gridColor": "#e8eaed"}
+    styled = figure.configure_axis(**axes).configure_view(stroke=None)
+    return vl_convert.vegalite_to_svg(styled.to_dict(validate=False), allowed_base_urls=[])

@@ -44,8 +44,8 @@ def headline(results: Results, names: list[str], most: int) -> Headline:
     rows: dict[tuple[str, str], dict[str, Cell]] = {}
     for row in select(summary.filter(pl.col(SETTING).is_in(settings[:most])), names).iter_rows(named=True):
         cell = Cell(
-            number(row["estimate"]),
-            interval(row),
+            number(row["estimate"], results.view.digits),
+            interval(row, results.view.digits),
             str(row["n"]),
             row["missing"],
             (row["metric"], row[SETTING]) in doubted,
@@ -70,14 +70,18 @@ def title(metric: str, group: str) -> str:
     return metric if group == "all" else f"{metric} {group}"
 
 
-def number(value: float | None) -> str:
+def number(value: float | None, digits: int | None = None) -> str:
     if value is None:
         return "-"
+    if digits:
+        return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e9 else f"{value + 0.0:.{digits}g}"
     return f"{round(value, 2) + 0.0:.2f}" if abs(value) < 10 else f"{value:.1f}" if abs(value) < 100 else f"{value:.0f}"
 
 
-def interval(row: dict[str, Any]) -> str:
-    return "" if row["low"] is None or row["low"] == row["high"] else f"{number(row['low'])} to {number(row['high'])}"
+def interval(row: dict[str, Any], digits: int | None = None) -> str:
+    if row["low"] is None or row["low"] == row["high"]:
+        return ""
+    return f"{number(row['low'], digits)} to {number(row['high'], digits)}"
 
 
 def p_value(p: float) -> str:

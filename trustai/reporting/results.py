@@ -135,7 +135,8 @@ class Results:
     def notices(self) -> dict[str, tuple[list[str], list[str]]]:
         """Each warning, with the metrics that it concerns and the settings that have it."""
         found: dict[str, tuple[list[str], list[str]]] = {}
-        for name, points in self.settings.items():
+        each = {label(point.values): [index] for index, point in enumerate(self.points)}
+        for name, points in (each if self._scores.is_empty() else self.settings).items():  # as `summary` names them
             for notice in self.stored("notices", points).iter_rows(named=True):
                 settings = found.setdefault(notice["message"], (notice["metrics"], []))[1]
                 settings += [name] * (name not in settings[-1:])

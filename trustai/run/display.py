@@ -45,7 +45,7 @@ class Display:
             self._stages[key] = bar, rows, began
         self._bars.update(bar, completed=rows.done + rows.failed, total=rows.total)
 
-    def end(self, key: str, title: str, finished: bool) -> None:
+    def end(self, key: str, title: str, finished: bool, by_rows: bool) -> None:
         self._bars.advance(self._overall)
         with self._lock:
             shown = self._stages.pop(key, None)
@@ -54,7 +54,7 @@ class Display:
             self._bars.remove_task(bar)
             if finished:
                 failed = f", {rows.failed} failed" if rows.failed else ""
-                self.say(f"  {title}: {rows.done} rows{failed}, {time.monotonic() - began:.0f} s")
+                self.say(f"  {title}: {f'{rows.done} rows{failed}, ' * by_rows}{time.monotonic() - began:.0f} s")
 
     def tick(self, activity: str) -> None:
         self._bars.update(self._overall, description=f"stages ({activity})")
@@ -62,4 +62,4 @@ class Display:
             with self._lock:
                 active = [rows for _, rows, _ in self._stages.values()]
             done, total = sum(rows.done for rows in active), sum(rows.total for rows in active)
-            self.say(f"  ... {activity}; {done} of {total} rows in the running stages")
+            self.say(f"  ... {activity}" + f"; {done} of {total} rows in the running stages" * bool(total))

@@ -29,15 +29,18 @@ def launching(plan: Plan, display: Display) -> Iterator[Launch]:
         launch.lease.release()
 
 
-def execute(plan: Plan, launch: Launch, display: Display) -> dict[str, str]:
-    """Returns the cause of each stage that failed. The others have run, unless they needed one of those."""
+def execute(plan: Plan, launch: Launch, display: Display) -> tuple[dict[str, str], bool]:
+    """Returns the cause of each stage that failed, and whether wrong input is the cause of all.
+
+    The other stages have run, unless they needed one of those.
+    """
     manifest, store = plan.manifest, plan.store
     left = len(manifest.stages) - len(plan.done)
     summary = f"{manifest.id}: {manifest.size}, {left} to compute"
     log.info(summary)
     display.say(summary)
     if not plan.jobs:
-        return {}
+        return {}, False
     worker = Worker(store, manifest, launch.id, display)
     with display:
         display.expect(left)
@@ -46,7 +49,7 @@ def execute(plan: Plan, launch: Launch, display: Display) -> dict[str, str]:
                 copies = f", in {job.copies} copies" if job.copies > 1 else ""
                 display.say(f"{', '.join(job.models)} on {job.fit}{copies}")
             worker.run(job, placements(job, plan.gpus), launch.cancelled)
-    return worker.failures
+    return worker.failures, worker.only_wrong_input
 
 
 class _LaunchLog(logging.FileHandler):

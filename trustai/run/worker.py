@@ -10,11 +10,10 @@ from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from functools import partial
 from graphlib import TopologicalSorter
+from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import polars as pl
-
-from trustai.errors import EngineError, TrustaiError, WorkError, describe
+from trustai.errors import EngineError, InputError, TrustaiError, WorkError, describe
 from trustai.models.checkpoints import cached_bytes
 from trustai.models.language_model import LanguageModel
 from trustai.models.placement import Placement
@@ -23,9 +22,10 @@ from trustai.planning.blocks import model_key
 from trustai.planning.graph import Stages
 from trustai.planning.jobs import Job
 from trustai.run.display import Display
+from trustai.run.stage_ranks import run_on_ranks
 from trustai.spec import Model
-from trustai.stages import Stage
-from trustai.stages.context import Context
+from trustai.stages.context import Context, RowWork
+from trustai.stages.inputs import Inputs
 from trustai.stages.sharing import Helped, Shard, Share
 from trustai.store.manifest import Manifest
 from trustai.store.stage_folder import Failure, Offer, Result, StageFolder
@@ -68,10 +68,15 @@ class Worker:
         self.store = store
         self.results: dict[str, Result] = {}
         self.failures: dict[str, str] = {}
+        self.only_wrong_input = True
+        """Whether every failure was one of the user's data or settings."""
         self.usage: dict[str, Counter[str]] = {}
         """What each server has been asked for, over all jobs, since its cap is for the launch."""
         self._manifest, self._launch, self._display, self._shard = manifest, launch, display, shard or Shard()
         self._run, self._entries, self._stages = manifest.id, manifest.stages, Stages(manifest)
+        run = store.run(manifest.id)
+        frozen = run.path / "launches" / launch / run.manifest_path.name
+        self._manifest_path = frozen if frozen.exists() else run.manifest_path
         self._models: dict[str, LanguageModel] = {}
         self._servers: dict[str, Server] = {}
         self._placements: list[Placement] = []
@@ -84,6 +89,9 @@ class Worker:
         inputs = {key: self._entries[key] for key in self._manifest.with_inputs(job.stages)}
         self.results = {key: result for key, result in self.store.results(inputs).items() if key not in members}
         self._placements, self._cached = placements, sum(map(cached_bytes, job.models))
+        self._free: SimpleQueue[Placement] = SimpleQueue()
+        for placement in placements:
+            self._free.put(placement)
         with _loop_in_thread() as self._loop, ThreadPoolExecutor(ACTIVE_STAGES, "stage") as pool:
             try:
                 self._schedule(job, pool, stop)
@@ -102,10 +110,6 @@ class Worker:
             server = self._servers.setdefault(address, Server(spec, self.usage.setdefault(address, Counter())))
             return self._models.setdefault(key, LanguageModel(Served(server, spec)))
         return self._models.setdefault(key, LanguageModel(Replicas(spec, self._placements)))
-
-    def read(self, stage: Stage, table: str) -> pl.DataFrame:
-        key = self._stages.keys_by_id[id(stage)]
-        return self.store.stage(key).read_table(self.results[key].tables[table])
 
     def wait(self, work: Coroutine[Any, Any, T]) -> T:
         async def unless_stopping() -> T:
@@ -147,7 +151,7 @@ class Worker:
             return f"{answered:,} model calls answered"
         if downloaded := sum(map(cached_bytes, job.models)) - self._cached:
             return f"starting, {downloaded / 1e9:.2f} GB downloaded"
-        return "starting"
+        return "starting" if self._models else "computing"
 
     async def _wind_down(self) -> None:
         running = asyncio.all_tasks() - {asyncio.current_task()}
@@ -178,13 +182,14 @@ class Worker:
             if isinstance(error, EngineError) and self._shard.count > 1:
                 raise  # it may be this node's fault, so this task ends and leaves the stage to the others
             self.failures[key] = describe(error)
+            self.only_wrong_input &= isinstance(error, InputError)
             log.info("Failed %s: %s", entry.title, describe(error), exc_info=not isinstance(error, TrustaiError))
             if held:
                 with contextlib.suppress(WorkError):  # the disk may be full
                     folder.set_failure(self._run, Failure(describe(error), self._launch))
         finally:
             lease.release()
-        self._display.end(key, entry.title, finished=key in self.results)
+        self._display.end(key, entry.title, finished=key in self.results, by_rows=not entry.parallel)
         return True
 
     def _adopt(self, key: str, folder: StageFolder, inputs: dict[str, str]) -> bool:
@@ -200,8 +205,12 @@ class Worker:
         title, began = self._entries[key].title, time.monotonic()
         folder.set_failure(self._run, None)
         log.info("Started %s (%s)", title, key)
-        self._stages[key].run(ctx := self._context(key, Share(folder, self._shard)))
-        folder.finish(result := Result(ctx.tables, inputs, ctx.failed, ctx.rows, self._launch))
+        if self._entries[key].parallel:
+            result = Result(self._run_parallel(key), inputs, 0, 0, self._launch)
+        else:
+            self._stages[key].run(ctx := self._context(key, Share(folder, self._shard)))
+            result = Result(ctx.tables, inputs, ctx.failed, ctx.rows, self._launch)
+        folder.finish(result)
         log.info("Finished %s in %.1f s", title, time.monotonic() - began)
         return result
 
@@ -221,7 +230,24 @@ class Worker:
             except Exception as error:  # the holder computes the rest, and says so if it fails too
                 log.warning("Stopped helping with %s: %s", title, describe(error))
 
-    def _context(self, key: str, share: Share) -> Context:
-        entry = self._entries[key]
-        show = partial(self._display.rows, key, entry.title)
-        return Context(self._stages[key], self.store.stage(key), self, share, entry.error_budget, show)
+    def _run_parallel(self, key: str) -> dict[str, str]:
+        """It has one copy's GPUs, or this machine's cores, to itself."""
+        placement = self._free.get()
+        try:
+            if self._stopping.is_set():
+                raise CancelledError
+            if placement != Placement():
+                return run_on_ranks(self.store, self._manifest_path, key, placement, self._stopping.is_set)
+            self._stages[key].run(ctx := self._context(key, None))
+            return ctx.tables
+        finally:
+            self._free.put(placement)
+
+    def _context(self, key: str, share: Share | None) -> Context:
+        entry, inputs = self._entries[key], Inputs(self.store, self._stages.keys_by_id, self.results)
+        digests = {source: self.results[source].digest for source in entry.inputs}
+        show, rows = (
+            partial(self._display.rows, key, entry.title),
+            RowWork(self, share, entry.error_budget) if share else None,
+        )
+        return Context(self._stages[key], self.store.stage(key), inputs, digests, rows, show, self._stopping)

@@ -62,7 +62,7 @@ class Resources(Spec):
         description="Nodes that hold one copy, on a cluster. Default: the fewest that have the GPUs.",
     )
     ranks: int | None = Field(
-        None, ge=1, le=4096, description="Processes that share one copy on CPUs, with `gpus: 0`. Default: one a node."
+        None, ge=1, le=4096, description="Processes on CPUs that share one copy, or one table. Default: one a node."
     )
     shards: int | None = Field(
         None,
@@ -81,8 +81,8 @@ class Resources(Spec):
 
     @model_validator(mode="after")
     def _check_ranks(self) -> Self:
-        if self.ranks and self.gpus != 0:
-            raise ValueError("Each GPU is a rank, so `ranks` goes with `gpus: 0`")
+        if self.ranks and self.gpus:
+            raise ValueError("Each GPU is a rank, so give `ranks` only for the CPU")
         if (ranks := self.ranks or self.gpus) and ranks % (self.nodes or 1):
             raise ValueError(f"{ranks} cannot be spread evenly over {self.nodes} nodes")
         return self

@@ -1,8 +1,8 @@
 """All that a method's author must learn: Method, Stage, and the Context that a stage runs in."""
 
-from trustai.stages.load_table import LoadTable
+from trustai.stages.load_table import Load, LoadTable
 from trustai.stages.method import Method
 from trustai.stages.stage import Stage
-from trustai.stages.view import Chart, Examples, View
+from trustai.stages.view import Chart, Examples, Listing, Plot, View
 
-__all__ = ["Chart", "Examples", "LoadTable", "Method", "Stage", "View"]
+__all__ = ["Chart", "Examples", "Listing", "Load", "LoadTable", "Method", "Plot", "Stage", "View"]

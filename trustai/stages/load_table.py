@@ -1,5 +1,6 @@
 """The first stage of most methods."""
 
+from abc import abstractmethod
 from typing import TYPE_CHECKING, Annotated, Self
 
 from trustai.data.tables import Source, Table, read_table
@@ -11,22 +12,33 @@ if TYPE_CHECKING:
     from trustai.stages.context import Context
 
 
-class LoadTable(Stage):
-    """Copies a user's table into the store as `inputs`: `id`, and a text column for each role.
-
-    The files that a role names are copied too. Its column holds their digests, and `<role>_name` the cells.
-    """
+class Load(Stage):
+    """A stage that reads a user's file. `pinned` sets its digest."""
 
     source: Source
     sha256: str | None = None
     rows: Annotated[int, NOT_IN_KEY] = 0
 
+    def title(self) -> str:
+        return f"read {self.source.path.name}"
+
+    @abstractmethod
+    def check(self) -> None:
+        """For `validate`: raise InputError if the file cannot be used."""
+
+
+class LoadTable(Load):
+    """Copies a user's table into the store as `inputs`: `id`, and a text column for each role.
+
+    The files that a role names are copied too. Its column holds their digests, and `<role>_name` the cells.
+    """
+
     @classmethod
     def of(cls, data: Data[Columns]) -> Self:
         return cls(source=Source.of(data), sha256=data.sha256)
 
-    def title(self) -> str:
-        return f"read {self.source.path.name}"
+    def check(self) -> None:
+        self._read() if self.sha256 else read_table(self.source)
 
     def pinned(self) -> Self:
         table, digest, _ = self._read()

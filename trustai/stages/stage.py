@@ -19,6 +19,9 @@ class Stage(Spec):
     version: ClassVar[int] = 1
     """Raised when a change of the code changes the results."""
 
+    parallel: ClassVar[bool] = False
+    """Every rank runs it, with `ctx.group`, and loads its own model. One machine runs one such stage at a time."""
+
     @abstractmethod
     def run(self, ctx: "Context") -> None: ...
 
@@ -29,6 +32,10 @@ class Stage(Spec):
     def trained_share(self) -> float:
         """The share of its model's weights that it trains, for which the planner leaves room."""
         return 0.0
+
+    def workspace(self) -> int:
+        """The bytes that each rank holds beside its model and any training state, for the planner."""
+        return 0
 
     def pinned(self) -> Self:
         """The stage with a field set to the digest of whatever it reads from outside the store."""

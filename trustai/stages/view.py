@@ -1,5 +1,9 @@
 """How a method asks for its results to be shown, so that the report need know no method."""
 
+from typing import Annotated
+
+from pydantic import Strict
+
 from trustai.spec import Spec
 
 
@@ -28,7 +32,39 @@ class Examples(Spec):
     """Text columns that are shown for each setting."""
 
 
+class Plot(Spec):
+    """Lines through two columns of a result table. A run without the table has no such plot."""
+
+    table: str
+    title: str
+    x: str
+    y: str
+    line: str | None = None
+    """The column with a line for each of its values."""
+    panel: str | None = None
+    band: Annotated[tuple[str, str], Strict(False)] | None = None
+    """The columns with the ends of an interval."""
+    guide: str | None = None
+    """A column to draw dashed."""
+    reference: float | None = None
+    log: bool = False
+    """Of both axes."""
+    caption: str = ""
+
+
+class Listing(Spec):
+    """The first rows of a result table, as they are."""
+
+    table: str
+    title: str
+    heading: list[str] = []
+    """Columns that divide the rows into groups, and stand above each."""
+    caption: str = ""
+
+
 class View(Spec):
+    digits: int | None = None
+    """Significant digits of a number. Default: two decimals, which suits rates."""
     headline: list[str] = []
     """The metrics that the comparison table shows, as `metric` or `metric/group`. Empty means all."""
     compared: list[str] = []
@@ -36,4 +72,6 @@ class View(Spec):
     meanings: dict[str, str] = {}
     """A sentence for each metric."""
     charts: list[Chart] = []
+    plots: list[Plot] = []
+    listings: list[Listing] = []
     examples: Examples | None = None

@@ -33,12 +33,19 @@ class StageEntry:
     """The keys of the models that it loads."""
     rows: int
     """Of the largest table that it comes from."""
-    trained_share: float
+    parallel: bool = False
+    trained_share: float = 0
+    workspace: int = 0
     resources: dict[str, Any] = field(default_factory=dict)
     """Those that a recipe sets."""
     error_budget: float = 1.0
     points: int = 0
     """The number that need it."""
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        """Equal for stages that can share a job. A parallel stage has a copy of its own, never the engine's."""
+        return tuple(f"{model}/own" for model in self.models) if self.parallel else tuple(self.models)
 
 
 @dataclass

@@ -2,6 +2,8 @@
 
 import errno
 import hashlib
+import json
+import os
 import shutil
 import time
 import uuid
@@ -10,11 +12,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from trustai.store.files import parquet, read_json, write_bytes, write_json
+from trustai.store.files import parquet, read_json, write_bytes, write_json, writing
 from trustai.store.lease import Lease
 
 if TYPE_CHECKING:
     import polars as pl
+
+CHECKPOINTS = "checkpoints"
 
 
 @dataclass(frozen=True)
@@ -75,9 +79,14 @@ class StageFolder:
         return marker and Result(**marker)
 
     def finish(self, result: Result) -> None:
+        for path in self.files(result.inputs).rglob("*"):  # libraries write these, and do not wait for the disk
+            if path.is_file() and CHECKPOINTS not in path.relative_to(self.path).parts:
+                with writing(path), path.open("rb") as file:
+                    os.fsync(file.fileno())
         write_json(self.path / "done.json", asdict(result))
         (self.path / "offer.json").unlink(missing_ok=True)
-        shutil.rmtree(self.path / "claims", ignore_errors=True)
+        for folder in (self.path / "claims", self.files(result.inputs) / CHECKPOINTS):
+            shutil.rmtree(folder, ignore_errors=True)
 
     def failure(self, run: str) -> Failure | None:
         """Why that run's latest attempt failed, if it did. Another run may have had another error budget."""
@@ -116,7 +125,21 @@ class StageFolder:
     def read_table(self, file: str, rows: int | None = None) -> "pl.DataFrame":
         import polars as pl
 
-        return pl.read_parquet(self.path / file, n_rows=rows, glob=False)
+        if not (path := self.path / file).is_dir():
+            return pl.read_parquet(path, n_rows=rows, glob=False)
+        return pl.scan_parquet(sorted(path.glob("*.parquet")), n_rows=rows, glob=False).collect()
+
+    def files(self, inputs: dict[str, str]) -> Path:
+        """The folder for what the stage makes from inputs with these digests, besides single tables."""
+        return self.path / f"files-{hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:16]}"
+
+    def write_part(self, table: Path, index: int, frame: "pl.DataFrame") -> str:
+        """Returns the name of the table's folder, for the marker."""
+        with writing(table):  # no reader sees it before the marker, and `finish` waits for the disk
+            table.mkdir(parents=True, exist_ok=True)
+            with (table / f"{index:08}.parquet").open("wb") as file:
+                frame.write_parquet(file, compression="uncompressed", statistics=False)  # floats hardly compress
+        return str(table.relative_to(self.path))
 
     def parts(self, batch: int, attempt: str) -> "Parts":
         """The rows of the stage's n-th call of `map_rows`."""

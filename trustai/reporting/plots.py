@@ -1,0 +1,82 @@
+"""Lines through a result table, and its first rows, for the first settings of a run."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import altair as alt
+import polars as pl
+
+from trustai.reporting.charts import GREY, WIDTH, as_svg
+from trustai.reporting.results import POINT, Results
+from trustai.stages import Listing, Plot
+
+MAX_SETTINGS, MAX_POINTS, MAX_ROWS, MAX_TEXT = 6, 5000, 400, 600
+COLOURS = ["#2f5d8a", "#d9822b", "#3a8a5c", "#b5443c", "#7d5ba6", "#8a6d3b", "#c760a0", "#4aa3b5"]
+
+
+def draw(plot: Plot, results: Results) -> str | None:
+    """None if no setting has the table."""
+    settings = {points[0]: name for name, points in [*results.settings.items()][:MAX_SETTINGS]}
+    if (rows := results.stored(plot.table, [*settings], MAX_POINTS)).is_empty():
+        return None
+    names = (
+        [pl.col(POINT).replace_strict(settings)] * (len(settings) > 1) + [pl.col(plot.line)]
+        if plot.line
+        else [pl.col(POINT).replace_strict(settings)]
+    )
+    rows = rows.with_columns(
+        line=pl.concat_str(names, separator=", "), panel=pl.col(plot.panel) if plot.panel else pl.lit("")
+    )
+    if plot.log:
+        rows = rows.with_columns(pl.when(pl.col(name) > 0).then(name) for name in (plot.x, plot.y, *(plot.band or ())))
+    if (rows := rows.drop_nulls([plot.x, plot.y])).is_empty():
+        return None
+    panels, lines = (rows[name].unique(maintain_order=True).to_list() for name in ("panel", "line"))
+    scale = alt.Scale(type="log", nice=False, padding=8) if plot.log else alt.Scale(zero=False)
+    legend = alt.Legend(title=None, orient="bottom", labelLimit=400, columns=4) if len(lines) > 1 else None
+    base = alt.Chart().encode(
+        x=alt.X(f"{plot.x}:Q", scale=scale, axis=alt.Axis(tickCount=5, labelOverlap=True)),
+        color=alt.Color("line:N", sort=lines, scale=alt.Scale(range=COLOURS), legend=legend),
+    )
+
+    def y(name: str) -> alt.Y:
+        return alt.Y(f"{name}:Q", title=plot.y, scale=scale, axis=alt.Axis(tickCount=6, format="~g"))
+
+    layers = [base.mark_line(point=len(rows) <= 40 * len(lines) * len(panels)).encode(y=y(plot.y))]
+    if plot.band:
+        layers.append(base.mark_area(opacity=0.18).encode(y=y(plot.band[0]), y2=f"{plot.band[1]}:Q"))
+    if plot.guide and plot.guide in rows.columns:
+        layers.append(base.mark_line(strokeDash=[4, 3], strokeWidth=1).encode(y=y(plot.guide)))
+    if plot.reference is not None:
+        layers.insert(0, alt.Chart().mark_rule(color=GREY, strokeDash=[3, 3]).encode(y=alt.datum(plot.reference)))
+    figure = (
+        alt.layer(*layers, data=alt.Data(values=rows.to_dicts()))  # type: ignore[no-untyped-call]
+        .properties(width=min(520, WIDTH // min(len(panels), 3) - 60), height=240)
+        .facet(alt.Facet("panel:N", title=None, sort=panels, header=alt.Header(labelFontSize=13)), columns=3)
+        .resolve_scale(x="independent", y="independent")
+    )
+    return as_svg(figure)
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Some rows of one setting's table."""
+
+    heading: str
+    columns: list[str]
+    rows: list[tuple[Any, ...]]
+
+
+def excerpts(listing: Listing, results: Results) -> list[Excerpt]:
+    found = []
+    for setting, points in [*results.settings.items()][:MAX_SETTINGS]:
+        if (rows := results.stored(listing.table, points[:1], MAX_ROWS)).is_empty():
+            continue
+        rows = rows.select(column for column in rows.drop(POINT) if column.null_count() < len(rows))
+        rows = rows.with_columns(pl.col(pl.String).str.replace(rf"(?s)^(.{{{MAX_TEXT}}}).+", "$1…"))
+        keys = [name for name in listing.heading if name in rows.columns]
+        groups = rows.partition_by(keys, as_dict=True, include_key=False) if keys else {(): rows}
+        for values, group in groups.items():
+            heading = " · ".join([setting] * (len(results.settings) > 1) + [*map(str, values)])
+            found.append(Excerpt(heading, group.columns, group.rows()))
+    return found

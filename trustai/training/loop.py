@@ -1,0 +1,132 @@
+"""Trains a module's unfrozen weights. After a kill it goes on from its last checkpoint, to the very same result."""
+
+import math
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import torch
+
+from trustai.errors import InputError, WorkError
+from trustai.models.group import Group
+from trustai.models.placement import Placement
+from trustai.spec.training import Training
+from trustai.store.files import read_json
+from trustai.training.optimisers import Losses, Optimiser, Zero
+from trustai.training.snapshots import reader, write_snapshot
+
+CHECKPOINT_EVERY = 60.0
+"""Seconds, or twenty times as long as the last checkpoint took."""
+
+
+def split(rows: int, settings: Training, seed: int) -> list[np.ndarray]:
+    """The rows that are held out, and those that are trained on."""
+    return np.split(np.random.default_rng([seed, 0]).permutation(rows), [math.ceil(settings.development * rows)])
+
+
+@dataclass
+class Trainer:
+    module: Any
+    losses: Losses
+    rows: int
+    settings: Training
+    seed: int
+    folder: Path
+    """For checkpoints."""
+    group: Group = field(default_factory=Group)
+    placement: Placement = field(default_factory=Placement)
+    progress: Callable[[int, int], None] = lambda *_: None
+
+    def __post_init__(self) -> None:
+        settings, share = self.settings, -(-self.settings.batch_size // self.group.size)
+        self._held_out, self._training = split(self.rows, settings, self.seed)
+        if not len(self._training):
+            raise InputError("training.development leaves no row to train on.")
+        self._micro = min(settings.micro_batch_size or share, share)
+        self._batches, self._per_epoch = -(-share // self._micro), -(-len(self._training) // settings.batch_size)
+        self._history: list[tuple[int, str, float]] = []
+
+    def run(self) -> pl.DataFrame:
+        """Leaves the module with its final weights, or its best. Returns `step, rows, loss`."""
+        if self.group.size > 1 or self.placement.sharding:
+            self._optimiser: Optimiser = Zero(self.module, self.losses, self.settings, self.placement, self._batches)
+        else:
+            self._optimiser = Optimiser(self.module, self.losses, self.settings)
+        steps, due = self._per_epoch * self.settings.epochs, time.monotonic() + CHECKPOINT_EVERY
+        for step in range(self._resume(), steps):
+            self.progress(step, steps)
+            self._history.append((step + 1, "training", self._step(step, self._rate(step, steps))))
+            best_yet = len(self._held_out) and (step + 1) % self._per_epoch == 0 and self._evaluate(step + 1)
+            # After a new best, a checkpoint lets the earlier best go.
+            if self.group.share((began := time.monotonic()) >= due) or best_yet:
+                self._checkpoint(step + 1)
+                due = time.monotonic() + max(CHECKPOINT_EVERY, 20 * (time.monotonic() - began))
+        if (best := self._best()) not in (None, steps):
+            self._optimiser.restore(reader(self.folder / f"best-{best}"), None)
+        self.module.eval()
+        self.progress(steps, steps)
+        return pl.DataFrame(self._history, {"step": int, "rows": str, "loss": float}, orient="row")
+
+    def _step(self, step: int, rate: float) -> float:
+        """All that is random in a step comes from its number, so no generator's state need be kept."""
+        epoch, start = step // self._per_epoch, step % self._per_epoch * self.settings.batch_size
+        rows = np.random.default_rng([self.seed, 1, epoch]).permutation(self._training)[start:][
+            : self.settings.batch_size
+        ]
+        torch.manual_seed(int(np.random.default_rng([self.seed, 2, step, self.group.rank]).integers(1 << 62)))
+        self.module.train(self.settings.dropout)
+        loss = sum(self.group.gather(self._optimiser.step(self._split(rows, self._batches), len(rows), rate))) / len(
+            rows
+        )
+        if not math.isfinite(loss):
+            raise WorkError(f"The training loss is {loss} at step {step + 1}. Lower training.learning_rate.")
+        return loss
+
+    def _split(self, rows: np.ndarray, count: int) -> list[Sequence[int]]:
+        """This rank's share, as so many batches, of which the last may be empty."""
+        own = rows[self.group.part(len(rows))].tolist()
+        return [own[index * self._micro : (index + 1) * self._micro] for index in range(count)]
+
+    def _rate(self, step: int, steps: int) -> float:
+        rising = round(self.settings.warmup * steps)
+        if step < rising:
+            return self.settings.learning_rate * (step + 1) / (rising + 1)
+        gone = (step - rising) / (steps - rising)
+        shapes = {"linear": 1 - gone, "cosine": (1 + math.cos(math.pi * gone)) / 2, "constant": 1.0}
+        return self.settings.learning_rate * shapes[self.settings.schedule]
+
+    def _evaluate(self, step: int) -> bool:
+        """Keeps the weights if they are the best so far, and returns whether they are."""
+        self.module.eval()
+        batches = self._split(self._held_out, -(-len(self._held_out) // (self.group.size * self._micro)))
+        with torch.no_grad():
+            total = sum(self._optimiser.losses(batch or [0]).sum().item() * bool(batch) for batch in batches)
+        self._history.append((step, "development", sum(self.group.gather(total)) / len(self._held_out)))
+        if self._best() == step:
+            write_snapshot(self.folder / f"best-{step}", self._optimiser.state(moments=False), {}, self.group)
+        return self._best() == step
+
+    def _best(self) -> int | None:
+        return min(((loss, step) for step, rows, loss in self._history if rows == "development"), default=(0, None))[1]
+
+    def _checkpoint(self, step: int) -> None:
+        write_snapshot(
+            self.folder / f"step-{step}", self._optimiser.state(moments=True), {"history": self._history}, self.group
+        )
+        for folder in [*self.folder.iterdir()] if self.group.rank == 0 else ():
+            if folder.name not in (f"step-{step}", f"best-{self._best()}"):
+                shutil.rmtree(folder)
+
+    def _resume(self) -> int:
+        """Returns the steps that are done."""
+        saved = [int(path.parent.name.removeprefix("step-")) for path in self.folder.glob("step-*/facts.json")]
+        if step := self.group.share(max(saved, default=0)):
+            self._step(0, rate=0.0)  # the optimiser makes room for its moments at its first step
+            self._optimiser.restore(reader(folder := self.folder / f"step-{step}"), step)
+            self._history = [tuple(entry) for entry in read_json(folder / "facts.json")["history"]]
+        return step
