@@ -11,6 +11,7 @@ from trustai.recipe.points import Recipe
 from trustai.recipe.yaml_text import parse
 from trustai.spec import Spec
 
+METHODS = ["influence", "selfrevision"]
 SHIPPED = sorted((PROJECT / "recipes").rglob("*.yaml"))
 
 
@@ -18,14 +19,14 @@ def methods(path, *overrides):
     return [point.method for point in Recipe(path, overrides).points]
 
 
-def schema_errors(settings):
-    return list(jsonschema.Draft202012Validator(trustai.schema("selfrevision")).iter_errors(settings))
+def schema_errors(settings, method="selfrevision"):
+    return list(jsonschema.Draft202012Validator(trustai.schema(method)).iter_errors(settings))
 
 
 @pytest.mark.parametrize("path", SHIPPED, ids=lambda path: path.name)
 def test_every_shipped_recipe_is_valid_for_us_and_for_an_editor(path):
-    assert trustai.validate(path).points
-    assert schema_errors(parse(path.read_text(), "")[0]) == []
+    assert trustai.plan(path, cluster=PROJECT / "slurm/a100.yaml").jobs
+    assert schema_errors(parse(path.read_text(), "")[0], trustai.validate(path).method_name) == []
 
 
 def test_the_acceptance_recipe_is_valid(shared):
@@ -34,13 +35,15 @@ def test_the_acceptance_recipe_is_valid(shared):
     assert schema_errors(parse(path.read_text(), "")[0]) == []
 
 
-def test_the_committed_schema_is_current():
-    committed = json.loads((PROJECT / "schemas" / "selfrevision.json").read_text())
-    assert committed == trustai.schema("selfrevision"), "run: trustai schema -o schemas"
+@pytest.mark.parametrize("method", METHODS)
+def test_the_committed_schema_is_current(method):
+    committed = json.loads((PROJECT / "schemas" / f"{method}.json").read_text())
+    assert committed == trustai.schema(method), "run: trustai schema -o schemas"
 
 
-def test_every_key_has_a_description():
-    schema = trustai.schema("selfrevision")
+@pytest.mark.parametrize("method", METHODS)
+def test_every_key_has_a_description(method):
+    schema = trustai.schema(method)
     blocks = [schema, *schema["$defs"].values()]
     assert [
         key for block in blocks for key, field in block.get("properties", {}).items() if not field.get("description")

@@ -138,7 +138,7 @@ def sync(
 
 @app.command()
 def init(
-    method: Annotated[str, typer.Argument(metavar="METHOD", help="Such as selfrevision.")],
+    method: Annotated[str, typer.Argument(metavar="METHOD", help="Such as selfrevision or influence.")],
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write it.")] = Path(),
 ) -> None:
     """Write a starter recipe, with its data."""

@@ -1,0 +1,1 @@
+../trustai/methods/influence/starters/influence_convergence.yaml

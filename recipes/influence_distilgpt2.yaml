@@ -1,0 +1,1 @@
+../trustai/methods/influence/starters/influence_distilgpt2.yaml

@@ -1,0 +1,1 @@
+../trustai/methods/influence/starters/influence_regression.yaml

@@ -1,0 +1,1 @@
+"""Generalised linear models, a block of rows at a time."""

@@ -1,0 +1,126 @@
+"""A regression's stages: their settings, and what each reads and writes."""
+
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
+
+from trustai.data.tables import file_digest
+from trustai.errors import InputError
+from trustai.methods.influence.blocks import Convergence, Points, Robustness, Roles, Simulation, Subset
+from trustai.methods.influence.solver_blocks import ByProducts
+from trustai.spec import by_kind
+from trustai.stages import Load, Stage
+
+if TYPE_CHECKING:
+    from trustai.methods.influence.regression.table import Table
+    from trustai.stages.context import Context
+
+CHECKED_WHOLE = 8 << 20
+"""Bytes. `validate` checks only the first block of a larger file, and the rest is checked as it is read."""
+
+
+class ReadNumbers(Load):
+    roles: Roles
+    family: str
+    decimal: Literal[".", ","] | None
+
+    def pinned(self) -> Self:
+        if self.sha256 not in (None, digest := file_digest(self.source.path)):
+            raise InputError(f"{self.source.path} has changed: its digest is {digest}, not {self.sha256}.")
+        return self.model_copy(update={"sha256": digest})
+
+
+class ReadDesign(ReadNumbers):
+    """Copies the table into the store as a design matrix."""
+
+    drop_missing: bool
+    intercept: bool
+
+    def table(self) -> "Table":
+        from trustai.methods.influence.regression.table import Table
+
+        return Table(self.source, self.roles, self.family, self.drop_missing, self.decimal)
+
+    def check(self) -> None:
+        self.table().check(most_blocks=None if self.source.path.stat().st_size <= CHECKED_WHOLE else 1)
+
+    def run(self, ctx: "Context") -> None:
+        from trustai.methods.influence.regression.design import write_design, write_layout
+
+        layout = (table := self.table()).layout(self.intercept)
+        layout = write_design(ctx.dir, layout, table.rows(layout))
+        self.pinned()  # it must not have changed, before or while it was read
+        if not layout.blocks:
+            raise InputError(f"{self.source.path} has no complete row.")
+        write_layout(ctx.dir, table.finished(layout))
+
+
+class SimulateDesign(Stage):
+    settings: Simulation
+    family: str
+    intercept: bool
+
+    def title(self) -> str:
+        return "simulate"
+
+    def run(self, ctx: "Context") -> None:
+        from trustai.methods.influence.regression.design import Layout, write_design, write_layout
+        from trustai.methods.influence.regression.simulation import simulate
+
+        features = [f"x{number}" for number in range(1, self.settings.features + 1)]
+        layout = Layout(["intercept"] * self.intercept + features, self.intercept, features)
+        write_layout(ctx.dir, write_design(ctx.dir, layout, simulate(self.settings, self.family, self.intercept)))
+
+
+class ReadQueries(ReadNumbers):
+    """Writes `queries`, in the design's columns."""
+
+    design: Stage
+
+    def check(self) -> None:
+        from trustai.data.numbers import Cells
+
+        Cells.of(self.source)
+
+    def run(self, ctx: "Context") -> None:
+        from trustai.methods.influence.regression.analyses import read_queries
+
+        ctx.write("queries", read_queries(ctx, self))
+        self.pinned()
+
+
+class FitRegression(Stage):
+    """Writes `coefficients`."""
+
+    parallel: ClassVar[bool] = True
+
+    design: Stage
+    family: str
+    ridge: float
+    errors: str
+    confidence: float
+
+    def title(self) -> str:
+        return f"fit {self.family}"
+
+    def run(self, ctx: "Context") -> None:
+        from trustai.methods.influence.regression.analyses import fit_and_store
+
+        fit_and_store(ctx, self)
+
+
+class AnalyseRegression(Stage):
+    parallel: ClassVar[bool] = True
+
+    fit: FitRegression
+    queries: ReadQueries | list[int] | None
+    measure: Literal["loss", "prediction"]
+    solver: ByProducts
+    analysis: Annotated[Points | Subset | Robustness | Convergence, by_kind(Points, Subset, Robustness, Convergence)]
+    seed: int
+
+    def title(self) -> str:
+        return f"{self.analysis.kind} by {self.solver.kind}"
+
+    def run(self, ctx: "Context") -> None:
+        from trustai.methods.influence.regression.analyses import Analyst
+
+        Analyst(ctx, self).run()
