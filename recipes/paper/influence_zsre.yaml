@@ -10,4 +10,4 @@ model:
   shapes: shapes.json
   damping: 100
   training: {epochs: 20, learning_rate: 1.0e-6}
-analysis: {sizes: [49, 122, 182, 302, 743]}
+analysis: {kind: convergence, sizes: [49, 122, 182, 302, 743]}

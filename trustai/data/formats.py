@@ -103,8 +103,9 @@ def _parquet(path: Path) -> list[Grid]:
 
     def rows() -> Rows:
         try:
-            yield 0, list(pl.read_parquet_schema(path))  # a reader of numbers takes only this, and streams the rest
-            yield from enumerate(pl.read_parquet(path, glob=False).iter_rows(), 1)
+            table = pl.scan_parquet(path, glob=False)
+            yield 0, table.collect_schema().names()  # a reader of numbers takes only this, and streams the rest
+            yield from enumerate(table.collect().iter_rows(), 1)
         except pl.exceptions.PolarsError as error:
             raise InputError(f"{path} cannot be read as Parquet: {error}") from None
 
