@@ -72,8 +72,8 @@ def influence_step(run: trustai.Run) -> tuple[float, np.ndarray]:
         fit.design.block(0)[:10],
     )
     gradients = Targets([], queries.x, queries.y, fit.family).gradients(fit.theta)
-    parts = [scores for _, _, scores in Scorer(fit, np.linalg.inv(hessian), gradients).parts()]
-    return time.perf_counter() - began, np.hstack([np.vstack([own.influence, own.own]) for own in parts]).T
+    parts = [[own.influence, own.own] for _, _, own in Scorer(fit, np.linalg.inv(hessian), gradients).parts()]
+    return time.perf_counter() - began, np.hstack([*map(np.vstack, parts)]).T
 
 
 def beside_peers() -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -34,14 +35,20 @@ class Scorer:
     """For the targets with these [k, p] gradients."""
 
     def __init__(self, fit: Fit, inverse: np.ndarray, gradients: np.ndarray) -> None:
-        self._fit, self._inverse, pull = fit, inverse, fit.penalty * fit.theta
+        self._fit, pull = fit, fit.penalty * fit.theta
+        # x' H^-1 x needs only a triangle of the inverse, which these bands of columns cover.
+        triangle, edges = (
+            np.triu(inverse) + np.triu(inverse, 1),
+            [*range(0, len(pull), max(32, len(pull) // 3 + 1)), None],
+        )
+        self._bands = [(start, end, triangle[:end, start:end].copy()) for start, end in pairwise(edges)]
         self._directions = np.vstack([gradients @ inverse, pull @ inverse, fit.theta])
         self._pulls = self._directions[:-1] @ pull
 
     def __call__(self, rows: Rows) -> Scores:
         fit, products = self._fit, self._directions @ rows.x.T
         along, pulled, eta = products[:-2], products[-2], products[-1]
-        reach = np.vecdot(rows.x @ self._inverse, rows.x)
+        reach = sum(np.vecdot(rows.x[:, :end] @ band, rows.x[:, start:end]) for start, end, band in self._bands)
         weight, slope = fit.relative(rows), fit.family.mean(eta) - rows.y
         stiffness = weight * fit.family.curvature(eta) / fit.n
         leverage, influence = stiffness * reach, along * (-weight * slope)
