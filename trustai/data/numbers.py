@@ -84,7 +84,8 @@ class Cells:
 
 def categories(column: pl.Series) -> pl.Series:
     """As trimmed text, with null for what is missing. 1 and 1.0 are one category, and "None" may be another."""
-    text = (column.fill_nan(None) if column.dtype.is_float() else column).cast(pl.String).str.strip_chars()
+    text = (column.fill_nan(None) if column.dtype.is_float() else column).cast(pl.String)
+    text = text.str.normalize("NFKC").str.strip_chars()
     return text.str.replace(r"^(-?\d+)[.,]0$", "$1").replace(["", "NA", "N/A", "#N/A", "NaN"], None)
 
 

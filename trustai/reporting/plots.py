@@ -19,14 +19,11 @@ def draw(plot: Plot, results: Results) -> str | None:
     settings = {points[0]: name for name, points in [*results.settings.items()][:MAX_SETTINGS]}
     if (rows := results.stored(plot.table, [*settings], MAX_POINTS)).is_empty():
         return None
-    names = (
-        [pl.col(POINT).replace_strict(settings)] * (len(settings) > 1) + [pl.col(plot.line)]
-        if plot.line
-        else [pl.col(POINT).replace_strict(settings)]
-    )
-    rows = rows.with_columns(
-        line=pl.concat_str(names, separator=", "), panel=pl.col(plot.panel) if plot.panel else pl.lit("")
-    )
+    setting, line = pl.col(POINT).replace_strict(settings), pl.col(plot.line) if plot.line else None
+    if len(settings) == 1 or line is None:
+        rows = rows.with_columns(line=setting if line is None else line, panel=plot.panel or pl.lit(""))
+    else:  # colours would run out, so each setting has panels of its own
+        rows = rows.with_columns(line=line, panel=pl.concat_str(setting, *filter(None, [plot.panel]), separator=" · "))
     if plot.log:
         rows = rows.with_columns(pl.when(pl.col(name) > 0).then(name) for name in (plot.x, plot.y, *(plot.band or ())))
     if (rows := rows.drop_nulls([plot.x, plot.y])).is_empty():
@@ -40,7 +37,9 @@ def draw(plot: Plot, results: Results) -> str | None:
     )
 
     def y(name: str) -> alt.Y:
-        return alt.Y(f"{name}:Q", title=plot.y, scale=scale, axis=alt.Axis(tickCount=6, format="~g"))
+        return alt.Y(
+            f"{name}:Q", title=plot.y, scale=scale, axis=alt.Axis(tickCount=6, format="~g" if plot.log else ",.4~g")
+        )
 
     layers = [base.mark_line(point=len(rows) <= 40 * len(lines) * len(panels)).encode(y=y(plot.y))]
     if plot.band:

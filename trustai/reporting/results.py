@@ -18,6 +18,7 @@ from trustai.store.run_folder import RunFolder
 from trustai.store.store import Store
 
 POINT, SETTING = "<point>", "<setting>"
+DERIVED = {"summary": "metrics", "comparisons": "scores"}
 ALL_PAIRS_UP_TO = 8
 """With more settings than this, each is compared with the first only."""
 
@@ -66,7 +67,7 @@ class Results:
 
     def names(self) -> list[str]:
         stored = {name for point in self.points for name in point.tables}
-        return sorted(stored | ({"summary", "comparisons"} if "scores" in stored else set()))
+        return sorted(stored | {name for name, source in DERIVED.items() if source in stored})
 
     def table(self, name: str) -> pl.DataFrame:
         """A table for every point that has it, with the swept keys as its first columns."""
@@ -75,12 +76,11 @@ class Results:
             raise InputError(f"{self.runs[0].id} has no table {name!r}.{did_you_mean(name, names)} {there}")
         if name == "comparisons":
             return self.comparisons
-        if name == "summary":
+        if name == "summary" and "scores" in names:
             values = [_without_seed(self.points[points[0]].values) for points in self.settings.values()]
             return _with_values(self.summary, SETTING, [*self.settings], values)
-        return _with_values(
-            self.stored(name), POINT, [*range(len(self.points))], [point.values for point in self.points]
-        )
+        stored = self.stored(DERIVED.get(name, name))  # with no scores, there is nothing to pool
+        return _with_values(stored, POINT, [*range(len(self.points))], [point.values for point in self.points])
 
     def stored(self, name: str, points: list[int] | None = None, rows: int | None = None) -> pl.DataFrame:
         """A table of these points, or its first rows, with their numbers in POINT. Empty if none has it."""

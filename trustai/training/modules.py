@@ -1,5 +1,6 @@
 """Which of a transformer's weights are trained, and how the result is saved."""
 
+import logging
 import shutil
 import warnings
 from contextlib import nullcontext
@@ -84,6 +85,8 @@ def save(module: Any, processor: Any, folder: Path, group: Group) -> None:
                     copies[id(weight)] = weight.detach().to("cpu", copy=True) if group.rank == 0 else None
             state[name] = copies[id(weight)]
     if group.rank == 0:
+        # Saving imports DeepSpeed if it is installed, which complains of a machine that has no GPU.
+        logging.getLogger("DeepSpeed").addFilter(lambda record: "accelerator to CPU" not in record.getMessage())
         with writing(folder):
             shutil.rmtree(folder, ignore_errors=True)
             module.save_pretrained(folder, state_dict=state, **({"save_embedding_layers": False} if adapter else {}))

@@ -49,7 +49,8 @@ def test_a_file_as_people_save_it_gives_the_clean_files_result(influence, text):
         ("y,a,b\n0,1,3\n0,2,1\n0,3,2\n1,4,3\n1,5,1\n1,6,2", "logistic", "Perfect separation: 'a'"),
         ("y,a,place\n0,1,p\n1,1,p\n0,3,p\n1,2,p\n1,5,q\n1,0,q", "logistic", "Perfect separation: 'place=q' can"),
         ("y,a,place\n2,1,p\n1,1,p\n0,3,p\n4,2,p\n0,5,q\n0,0,q", "poisson", "Perfect separation: 'place=q' can"),
-        ("y,a,b\n1,2,3\n2,3,5", "linear", "2 rows are too few for 3 coefficients"),
+        ("y,a,b\n1,2,3\n2,3,5", "linear", r"too few rows \(2\) for 3 coefficients"),
+        (CLEAN.replace("980,a", "980,A"), "linear", "'place' has both 'A' and 'a'"),
         ("y,a\n", "linear", "no complete row"),
     ],
 )
@@ -91,4 +92,23 @@ def test_columns_that_name_rows_are_not_features(influence):
     lines = CLEAN.splitlines()
     text = "".join(f"{line},{f'{7 * at},{at**2}' if at else 'Patient,Unnamed: 0'}\n" for at, line in enumerate(lines))
     named = launch(influence, text, columns={"id": "patient"})
+    for table in ("rows", "unusual"):
+        assert all(name == str(7 * (row + 1)) for row, name in named.table(table)["row", "id"].iter_rows())
     assert named.table("influence").equals(launch(influence, CLEAN).table("influence"))
+
+
+def test_the_scale_of_survey_weights_changes_no_error(influence):
+    def errors(scale):
+        text = "y,x,w\n" + "".join(f"{row % 3 % 2},{row % 7},{scale * (1 + row % 4)}\n" for row in range(40))
+        return launch(influence, text, "logistic", {"weights": "w"}).summary["high"].drop_nulls().to_list()
+
+    assert errors(1000) == pytest.approx(errors(1))
+
+
+def test_few_clusters_are_warned_of_and_two_are_refused(influence):
+    def text(clusters):
+        return "y,x,site\n" + "".join(f"{row % 3},{row % 7},s{row % clusters}\n" for row in range(40))
+
+    assert "only 5 clusters" in launch(influence, text(5), columns={"cluster": "site"}).table("notices")["message"][0]
+    with pytest.raises(trustai.InputError, match="at least three clusters"):
+        launch(influence, text(2), columns={"cluster": "site"})

@@ -184,7 +184,7 @@ def test_many_blocks_of_parquet_give_one_blocks_tables(influence, monkeypatch, a
     monkeypatch.setattr("trustai.methods.influence.regression.table.BLOCK_CELLS", 1)
     blocks = influence(data=write(rows, "rows.parquet")[0], solver={"kind": "svrg"}, **settings)
     assert len([*Path("store").rglob("*.x.npy")]) == 1 + 5
-    for name in set(whole.results.names()) - {"metrics", "solver"}:
+    for name in set(whole.results.names()) - {"metrics", "summary", "solver"}:
         pl.testing.assert_frame_equal(whole.table(name), blocks.table(name), rel_tol=1e-5, abs_tol=1e-7)
 
 

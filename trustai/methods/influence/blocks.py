@@ -76,7 +76,8 @@ class Regression(Spec):
     )
     intercept: bool = Field(True, description="Fit a constant.")
     errors: Literal["classical", "robust", "clustered"] | None = Field(
-        None, description="Standard errors. Default: clustered if the data has a cluster column, and else classical."
+        None,
+        description="Standard errors. Default: clustered with a cluster column, robust with weights, or classical.",
     )
 
 

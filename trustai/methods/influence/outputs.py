@@ -18,7 +18,7 @@ class Outputs:
         if not outcome.converged:
             self._notices.append((f"{outcome.complaint} Its tables have a column `converged` that is false.", None))
         if missing:
-            self.notice(f"{missing:,} rows have missing values, and were dropped.")
+            self.notice(f"Rows that were dropped for a missing value: {missing:,}.")
 
     def metric(
         self, name: str, group: str, estimate: float | None, low: float | None = None, high: float | None = None

@@ -90,7 +90,7 @@ class Influence(Method):
             )
             source = _source(self.queries, _named(roles))
             queries = ReadQueries(source=source, design=design, roles=roles, family=model.kind, decimal=decimal)
-        errors = model.errors or ("clustered" if isinstance(data, Table) and data.columns.cluster else "classical")
+        errors = model.errors or ("clustered" if roles.cluster else "robust" if roles.weights else "classical")
         fit = FitRegression(
             design=design, family=model.kind, ridge=model.ridge, errors=errors, confidence=self.analysis.confidence
         )

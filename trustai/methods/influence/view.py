@@ -7,6 +7,7 @@ VIEW = View(
     meanings={
         "coefficient": "The estimate on all rows, with a normal interval.",
         "dropped": "To first order, the fewest rows whose removal changes the sign, the significance, or both.",
+        "enough": "A number of rows, along the same ranking, whose removal a refit shows to make the change.",
         "refit_estimate": "The coefficient once those rows are dropped.",
         "predicted_change": "To first order, how far dropping the most influential fraction alpha moves the result.",
         "refit_change": "How far it does move when the model is fitted again without those rows.",
@@ -40,8 +41,8 @@ VIEW = View(
         Listing(table="subset", title="The most influential subsets"),
         Listing(
             table="top", title="The most influential rows", heading=["query", "query_text"],
-            caption="Influence is the slope of the query's loss or prediction in the row's weight. `deletion` is the "
-            "change that dropping the row would make.",
+            caption="Influence is the slope of the query's loss or prediction in the row's weight; deletion, where "
+            "given, is the predicted change from dropping the row.",
         ),
         Listing(table="unusual", title="The rows with the most influence on themselves"),
     ],

@@ -77,7 +77,8 @@ class Analyst:
         out.table("query_influence", pl.DataFrame({"row": rows["row"]} | dict(zip(self._names, scores.T, strict=True))))
         effects, frames = ("helpful", "harmful") if self._stage.measure == "loss" else ("lowers", "raises"), []
         for name, text, column in zip(self._names, texts, scores.T, strict=True):
-            scored = rows.select("row", influence=column, deletion=-column / count).hstack(self._rows.drop("row"))
+            deletion = {} if self._stage.solver.kind == "ekfac" else {"deletion": -column / count}
+            scored = rows.select("row", influence=column, **deletion).hstack(self._rows.drop("row"))
             for effect, sign in zip(effects, (1, -1), strict=True):
                 signed = sign * pl.col("influence")
                 chosen = scored.filter(signed < 0).sort(signed, maintain_order=True).head(analysis.top)
@@ -125,7 +126,9 @@ class Analyst:
                     {"query": str, "row": int, "influence": float},
                 ).hstack(self._rows[order].drop("row"))
             )
-        out.subsets(pl.DataFrame(summary, schema_overrides={"refit_change": pl.Float64, "problem": pl.String}))
+        table = pl.DataFrame(summary, schema_overrides={"refit_change": pl.Float64, "problem": pl.String})
+        sizes = ["superquantile", "predicted_change"] if self._stage.solver.kind == "ekfac" else []  # it only ranks
+        out.subsets(table.with_columns(**dict.fromkeys(sizes, pl.lit(None, pl.Float64))))
         out.table("dropped", pl.concat(members))
         return out
 

@@ -1,6 +1,7 @@
 """What a regression's stages do."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,7 @@ from trustai.errors import InputError
 from trustai.methods.influence import blocks, curves
 from trustai.methods.influence.outputs import Outputs
 from trustai.methods.influence.regression import convergence, dropping
-from trustai.methods.influence.regression.design import Design, Rows
+from trustai.methods.influence.regression.design import Design, Rows, with_ids
 from trustai.methods.influence.regression.errors import Errors
 from trustai.methods.influence.regression.families import FAMILIES
 from trustai.methods.influence.regression.fit import Fit, UnfitError, fit
@@ -24,6 +25,7 @@ from trustai.stages.context import Context
 
 STORED_BY_DEFAULT = 20_000_000
 SHOWN_COEFFICIENTS = 30
+FEW_CLUSTERS = 30
 
 UPPER_BOUND = (
     "A count that its refit confirms is an upper bound on the fewest rows that change the conclusion: a smaller "
@@ -61,7 +63,7 @@ class Analyst:
         self._ctx, self._stage, settings = ctx, stage, stage.fit
         design, stored = Design.open(ctx.dir_of(settings.design), ctx.group), np.load(ctx.dir_of(settings) / "fit.npy")
         self.fit = Fit(design, FAMILIES[settings.family], settings.ridge, stored[0], stored[1:])
-        self._targets = self._find_targets()
+        self._targets, self._named = self._find_targets(), partial(with_ids, ctx.dir_of(settings.design))
         unit, checkpoint = np.eye(design.size), ctx.checkpoint("inverse")
         self._inverse, self._outcome = solve(RowHessian(self.fit), unit, stage.solver, stage.seed, checkpoint)
         self._inverse = (self._inverse + self._inverse.T) / 2
@@ -80,6 +82,9 @@ class Analyst:
 
     def _outputs(self, *others: Outcome) -> Outputs:
         out = Outputs(self._ctx, self.fit.n, self.fit.design.layout.missing, worst([self._outcome, *others]))
+        errors = Errors(self.fit, self._stage.fit.errors, self._inverse)
+        if errors.kind == "clustered" and errors.clusters < FEW_CLUSTERS:
+            out.notice(f"With only {errors.clusters} clusters, the intervals are too narrow.", "coefficient", "dropped")
         if self.fit.ridge:
             out.notice(
                 "With a ridge penalty, influence is the paper's: the weight that a row gains is taken from the others, "
@@ -95,14 +100,14 @@ class Analyst:
         )
         for table, index, frame in points.tables(small if analysis.parameters is None else analysis.parameters):
             self._ctx.stop_if_asked()
-            out.part(table, index, frame)
+            out.part(table, index, self._named(frame) if table == "rows" else frame)
         if analysis.parameters is None and not small:
             out.notice(
                 "The tables `influence` and `deletion` would be large. To store them, set analysis.parameters=true."
             )
-        out.table("unusual", points.unusual())
+        out.table("unusual", self._named(points.unusual()))
         if self._targets:
-            out.table("top", points.top(analysis.confidence))
+            out.table("top", self._named(points.top(analysis.confidence)))
             out.table(
                 "queries",
                 pl.DataFrame({"query": self._targets.names, self._stage.measure: self._targets.values(fitted.theta)}),
@@ -120,7 +125,7 @@ class Analyst:
             self.fit, self._inverse, self._targets, analysis.alphas, sign, self._ctx.stop_if_asked
         )
         out.subsets(tables["subset"])
-        out.table("dropped", tables["dropped"])
+        out.table("dropped", self._named(tables["dropped"]))
         return out
 
     def _robustness(self, analysis: blocks.Robustness) -> Outputs:
@@ -130,7 +135,7 @@ class Analyst:
             errors, self._targets, analysis.confidence, analysis.max_share, self._ctx.stop_if_asked
         )
         for name, frame in (tables := search.tables()).items():
-            out.table(name, frame)
+            out.table(name, self._named(frame) if name == "dropped" else frame)
         changes, z = tables["robustness"].to_dicts(), ndtri((1 + analysis.confidence) / 2)
 
         def with_interval(estimate: float | None, error: float | None) -> list[float | None]:
@@ -145,12 +150,11 @@ class Analyst:
         for row in changes:
             out.metric("refit_estimate", row["change"], *with_interval(row["refit_estimate"], row["refit_se"]))
         out.notice(UPPER_BOUND, "dropped")
-        for row in changes:
-            if not row["confirmed"]:
-                first = f"A refit does not confirm the {row['dropped']} rows that are predicted to"
-                first = first if row["dropped"] else f"To first order, no {analysis.max_share:.0%} of the rows"
-                found = f"dropping {row['enough']:,} does" if row["enough"] else "refits found no set that does"
-                out.notice(f"{first} change `{row['change']}`; {found}.")
+        for row in (row for row in changes if not row["confirmed"]):
+            out.metric("enough", row["change"], row["enough"])
+            first = f"a refit does not confirm its {row['dropped']} rows" if row["dropped"] else "it finds no set"
+            found = f"Refits find that {row['enough']:,} rows do" if row["enough"] else "Refits find no rows that do"
+            out.notice(f"For `{row['change']}`, the first-order search falls short: {first}. {found}.", "enough")
         return out
 
     def _convergence(self, analysis: blocks.Convergence) -> Outputs:

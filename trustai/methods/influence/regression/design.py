@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import numpy as np
+import polars as pl
 from threadpoolctl import ThreadpoolController
 
 from trustai.models.group import Group
@@ -195,6 +196,23 @@ def _standardiser(means: np.ndarray, deviations: np.ndarray, layout: Layout) -> 
 
 def write_layout(folder: Path, layout: Layout) -> None:
     write_json(folder / "layout.json", asdict(layout))
+
+
+def write_ids(folder: Path, blocks: Iterable[pl.DataFrame]) -> None:
+    with writing(folder):
+        for index, block in enumerate(blocks):
+            with (folder / f"{index}.ids.parquet").open("wb") as file:
+                block.write_parquet(file)
+
+
+def with_ids(folder: Path, frame: pl.DataFrame) -> pl.DataFrame:
+    """With the user's own name for each `row`, if their table has one."""
+    if not (files := [*folder.glob("*.ids.parquet")]) or frame.is_empty():
+        return frame
+    near = pl.scan_parquet(files, glob=False).filter(pl.col("row").is_between(frame["row"].min(), frame["row"].max()))
+    ids = near.filter(pl.col("row").is_in(frame["row"].implode())).collect()
+    named = frame.join(ids, on="row", how="left", maintain_order="left")["id"]
+    return frame.clone().insert_column(frame.columns.index("row") + 1, named)
 
 
 def _load(folder: Path, index: int) -> Rows:

@@ -80,8 +80,8 @@ class Errors:
         if self.kind == "robust":
             return fit.n / self._freedom
         if self.kind == "clustered":
-            if (clusters := self.clusters) < 2:
-                raise UnfitError("Clustered errors need at least two clusters.")
+            if (clusters := self.clusters) < 3:  # with two, a variance can be exactly zero
+                raise UnfitError("Clustered errors need at least three clusters, and are reliable from about thirty.")
             return clusters / (clusters - 1) * (fit.n - 1) / self._freedom
         if fit.family.name != "linear":
             return 1.0

@@ -73,7 +73,9 @@ def fit(
     """Raises UnfitError, naming the columns, if they are collinear or separate the targets."""
     penalty, (n, weight, _) = _penalty(design, ridge), design.totals
     if n <= design.size and not ridge:
-        raise UnfitError(f"{n:,} rows are too few for {design.size:,} coefficients. Use fewer, or set model.ridge.")
+        raise UnfitError(
+            f"There are too few rows ({n:,}) for {design.size:,} coefficients. Use fewer, or set model.ridge."
+        )
     theta = _first_guess(design, family, ridge) if start is None else start
     loss, gradient, hessian = moments(design, family, theta, penalty, weight)
     _require_independent(design, hessian if family.name == "linear" or not theta[1:].any() else None)
@@ -153,7 +155,7 @@ def _require_independent(design: Design, gram: np.ndarray | None) -> None:
         names = _named(design, abs(axes[:, flat]).max(1), 1e-4)
         raise UnfitError(
             f"Collinear columns: {names} {'is constant' if ',' not in names else 'determine each other'}. "
-            "Leave one out, or set model.ridge."
+            "Leave one out, centre a column before taking its powers, or set model.ridge."
         )
 
 

@@ -40,13 +40,17 @@ class ReadDesign(ReadNumbers):
         return Table(self.source, self.roles, self.family, self.drop_missing, self.decimal)
 
     def check(self) -> None:
-        self.table().check(most_blocks=None if self.source.path.stat().st_size <= CHECKED_WHOLE else 1)
+        table, small = self.table(), self.source.path.stat().st_size <= CHECKED_WHOLE
+        table.check(most_blocks=None if small else 1)
+        if small:
+            table.layout(self.intercept)
 
     def run(self, ctx: "Context") -> None:
-        from trustai.methods.influence.regression.design import write_design, write_layout
+        from trustai.methods.influence.regression.design import write_design, write_ids, write_layout
 
         layout = (table := self.table()).layout(self.intercept)
         layout = write_design(ctx.dir, layout, table.rows(layout))
+        write_ids(ctx.dir, table.ids())
         self.pinned()  # it must not have changed, before or while it was read
         if not layout.blocks:
             raise InputError(f"{self.source.path} has no complete row.")

@@ -1,7 +1,7 @@
 """From a user's table to the rows of a design matrix."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 
@@ -30,10 +30,11 @@ class Table:
             name and cells.name(name) for name in (roles.target, roles.weights, roles.cluster)
         )
         self._categorical = [*map(cells.name, roles.categorical)]
-        taken = [self._target, self._weights, self._cluster]
+        present = roles.id != "id" or "id" in map(str.casefold, cells.header)
+        self._id = cells.name(roles.id) if roles.id and present else None
         if roles.features is None:
-            names = [cells.name(roles.id)] if roles.id and roles.id != "id" else []
-            rest = [name for name in cells.header if name not in taken + names and not LABELS.fullmatch(name)]
+            taken = [self._target, self._weights, self._cluster, self._id]
+            rest = [name for name in cells.header if name not in taken and not LABELS.fullmatch(name)]
         else:
             rest = [*map(cells.name, roles.features)]
         self._features = [*dict.fromkeys(map(cells.name, [*rest, *self._categorical]))]
@@ -54,6 +55,8 @@ class Table:
                 if len(own) > MAX_COLUMNS:
                     raise InputError(f"{name!r} has more than {MAX_COLUMNS:,} categories.")
         levels = {name: sorted(own, key=_natural) for name, own in found.items()}
+        for name in levels:
+            self._require_distinct(name, levels[name])
         names = ["intercept"] * intercept
         for name in self._features:
             whole = not intercept and name == next(iter(levels), None)
@@ -84,6 +87,14 @@ class Table:
             names = block[self._cluster] if self._cluster else ()
             cluster = np.array([clusters.setdefault(name, len(clusters)) for name in names] or [0] * len(block))
             yield Rows(x, y, weight, cluster, block["<row>"].to_numpy())
+        self._require_distinct(self._cluster, clusters)
+
+    def ids(self) -> Iterator[pl.DataFrame]:
+        """`row` and `id`, if the table has a column that names its rows."""
+        start = 0
+        for block in self._cells.blocks([self._id]) if self._id else ():
+            numbers = pl.int_range(start, start := start + len(block))
+            yield block.select(row=numbers, id=pl.exclude(PLACE).cast(pl.String))
 
     def finished(self, layout: Layout) -> Layout:
         return replace(layout, missing=self.missing)
@@ -104,7 +115,7 @@ class Table:
                         (column.is_null().arg_true()[0], column.name) for column in block if column.has_nulls()
                     )
                     raise InputError(
-                        f"{self._cells.where(block[PLACE][at])}: {name!r} is missing. "
+                        f"{self._cells.where(block[PLACE][at])}: {name!r} is missing (empty, NA or the like). "
                         "Fill it in, or drop such rows with data.missing=drop."
                     )
                 self.missing += len(block) - len(block := block.drop_nulls())
@@ -113,6 +124,15 @@ class Table:
             if self._weights:
                 self._require(block, block[self._weights] > 0, self._weights, "above 0, as a weight must be")
             yield block
+
+    def _require_distinct(self, name: str | None, labels: Iterable[str]) -> None:
+        spellings: dict[str, str] = {}
+        for label in labels:
+            if (other := spellings.setdefault(" ".join(label.casefold().split()).rstrip("."), label)) != label:
+                raise InputError(
+                    f"{self._cells.source.path}: {name!r} has both {other!r} and {label!r}. "
+                    "Spell them alike; or, if they do differ, rename one."
+                )
 
     def _require(self, block: pl.DataFrame, good: pl.Series, name: str, expected: str) -> None:
         if not good.all():

@@ -41,10 +41,10 @@ class Outcome:
 
     @property
     def complaint(self) -> str:
-        return (
-            f"{self.solver} has not converged: after {self.products:,.0f} Hessian products its residual is "
-            f"{self.residual:.2g}, and the tolerance is {self.tolerance:.2g}."
-        )
+        gap = f"its residual is {self.residual:.2g}, and the tolerance is {self.tolerance:.2g}."
+        if self.solver == "ekfac":
+            return f"Read ekfac's scores as a ranking, and not as sizes. It has not converged: {gap}"
+        return f"{self.solver} has not converged: after {self.products:,.0f} Hessian products {gap}"
 
 
 def worst(outcomes: list[Outcome]) -> Outcome:
