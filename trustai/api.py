@@ -1,7 +1,5 @@
 """The operations of the command line, for Python. Each imports only what it needs."""
 
-import contextlib
-import gc
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from trustai.errors import InputError, WorkError
+from trustai.models.collector import no_collection
 
 if TYPE_CHECKING:
     import polars as pl
@@ -101,7 +100,7 @@ def plan(recipe: str | Path, overrides: Overrides = (), *, cluster: Cluster = No
     from trustai.planning.planner import Plan
 
     profile = _profile(cluster)
-    with _no_collection():
+    with no_collection():
         return Plan.of(validate(recipe, overrides), _store(root), profile)
 
 
@@ -157,7 +156,7 @@ def status(run: str | Run | None = None, *, root: Root = None) -> "Status":
     from trustai.run.status import Status
 
     found = Run(run, root=root)
-    with _no_collection():
+    with no_collection():
         return Status.of(found.folder, found.store, task_states(found.folder))
 
 
@@ -253,18 +252,6 @@ def _profile(cluster: Cluster) -> "Profile | None":
     from trustai.recipe.profile import read_profile
 
     return None if cluster is None else read_profile(cluster)
-
-
-@contextlib.contextmanager
-def _no_collection() -> Iterator[None]:
-    """A large sweep is millions of objects that all stay alive, which the collector would walk again and again."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 def _carry_out(plan: "Plan", wait: bool, progress: bool) -> Run:

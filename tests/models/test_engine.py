@@ -155,6 +155,22 @@ def test_samples_depend_on_their_seed_and_not_on_the_batch(tiny):
     assert len({reply.text for reply in together}) == 4
 
 
+@pytest.mark.parametrize("gpus", GPUS)
+@pytest.mark.parametrize("temperature", [0, 0.5])
+def test_guessing_ahead_saves_passes_and_changes_no_reply(gpus, temperature):
+    spec = spec_of("HuggingFaceTB/SmolLM2-135M-Instruct")
+    plan = "1. Lift the coat off the chair.\n2. Carry it to the hooks by the door.\n3. Hang it on an empty hook."
+    prompt, decoding = Prompt(f"Copy this plan:\n{plan}", start="1. Lift"), Decoding(max_new_tokens=30)
+    decoding = decoding.model_copy(update={"temperature": temperature})
+    requests = [Generate(prompt, decoding, Form(items=(1, 9)), seed) for seed in range(3)]
+    guessing, plain = load_engine(spec, gpus), load_engine(spec, gpus)
+    plain.pass_cost = 0  # so that no guess is worth its token
+    assert answers(guessing, requests) == answers(plain, requests)
+    assert plain.counts["guesses"] == 0
+    assert guessing.counts["forward passes"] < plain.counts["forward passes"]
+    assert guessing.tree.available == guessing.tree.capacity
+
+
 @pytest.mark.parametrize("name", ["llama", "lfm2"])
 def test_even_a_random_model_writes_a_numbered_list(tiny, name):
     decoding, prompt = Decoding(temperature=5, top_p=1, max_new_tokens=200), Prompt("Plan.", start="Steps:\n1.")
@@ -246,4 +262,4 @@ def test_a_request_that_is_too_large_even_alone_fails_alone(tiny, pictures):
     short_of_memory(engine, lambda tokens: tokens > 100)
     first, large, last = answers(engine, requests)
     assert ([first, last], "even alone" in str(large)) == (expected, True)
-    assert (engine.max_sequences, engine.tree.capacity) == (64, capacity)
+    assert (engine.max_sequences, engine.tree.capacity) == (128, capacity)

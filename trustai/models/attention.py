@@ -1,94 +1,44 @@
 """Attention for many sequences packed into one row, over a shared cache, as a transformers attention function."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
+from trustai.models.contexts import Gathered, InPlace, Padded, Queries
 from trustai.models.footprint import GATHERED_TOKENS
+from trustai.models.slot_cache import SlotCache, Span
 
 PACKED = "trustai_packed"
-GATHERED = {"cpu": 4096, "cuda": GATHERED_TOKENS}
-"""Context tokens in one attention call. On a CPU, what is gathered should stay in the processor's cache."""
-
-
-@dataclass(frozen=True)
-class Span:
-    """Consecutive tokens of one sequence, to be computed in this step."""
-
-    tokens: list[int]
-    position: int
-    """Of the first of them."""
-    slots: list[int]
-    """Of the whole sequence so far, ending with those of `tokens`."""
-
-
-class SlotCache:
-    """Every layer's keys and values as [slots, heads, key size + value size]."""
-
-    def __init__(self, capacity: int, windows: list[int | None]) -> None:
-        self.capacity = capacity
-        self.windows = windows
-        self.layers: dict[int, Tensor] = {}
-
-    def write(self, layer: int, slots: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        """Store keys and values, each [1, heads, tokens, size], and return the layer's cache."""
-        entries = torch.cat([key[0].transpose(0, 1), value[0].transpose(0, 1)], -1)
-        if layer not in self.layers:
-            self.layers[layer] = entries.new_empty(self.capacity, *entries.shape[1:])
-        return self.layers[layer].index_copy_(0, slots.to(entries.device), entries)
-
-
-@dataclass
-class Bucket:
-    """Spans of similar shape, padded to be attended together."""
-
-    rows: Tensor
-    """[spans, queries]: where each query is in the packed row."""
-    slots: Tensor
-    """[spans, context]"""
-    indices: Tensor
-    """[spans, queries]: where each query is in its own sequence."""
-    masks: dict[tuple[int | None, int], Tensor] = field(default_factory=dict)
-
-    def mask(self, window: int | None, group: int, like: Tensor) -> Tensor:
-        """[spans, 1, queries * group, context]. Padding lies past every query, so causality hides it too."""
-        if (window, group) not in self.masks:
-            context = torch.arange(self.slots.shape[1], device=like.device)
-            distance = self.indices.repeat_interleave(group, 1)[:, None, :, None] - context
-            hidden = (distance < 0) | (distance >= window) if window else distance < 0
-            self.masks[window, group] = like.new_zeros(hidden.shape).masked_fill_(hidden, -torch.inf)
-        return self.masks[window, group]
+GATHERED_ON_CPU = 4096
+"""Context tokens in one attention call, so that what is gathered stays in the processor's cache."""
+FEW = 12
+"""Up to this many queries for each key head, a span on a CPU reads its context in place."""
 
 
 class Layout:
-    """The index tensors of one step on one device, which all of its layers use."""
+    """How one step's spans are attended on one device, in all of its layers."""
 
-    def __init__(self, spans: list[Span], device: torch.device) -> None:
-        tensor = partial(torch.as_tensor, device=device)
-        starts = np.cumsum([0, *(len(span.tokens) for span in spans)])
-        self.written = tensor([slot for span in spans for slot in span.slots[-len(span.tokens) :]])
-        self.buckets = []
-        unpadded, offset = np.empty(starts[-1], np.int64), 0
-        for members in _similar(spans, GATHERED.get(device.type, GATHERED["cuda"])):
-            counts = np.array([[len(spans[member].tokens)] for member in members])
-            lengths = np.array([[len(spans[member].slots)] for member in members])
-            steps = np.minimum(np.arange(counts.max()), counts - 1)  # padding repeats a span's last query
-            slots = np.empty((len(members), lengths.max()), np.int64)
-            for row, member in zip(slots, members, strict=True):
-                own, count = spans[member].slots, len(spans[member].tokens)
-                row[: len(own)], row[len(own) :] = own, own[0]  # an unwritten slot could hold NaN
-                unpadded[starts[member] : starts[member + 1]] = np.arange(offset, offset + count)
-                offset += steps.shape[1]
-            rows, indices = starts[members, None] + steps, lengths - counts + steps
-            self.buckets.append(Bucket(tensor(rows), tensor(slots), tensor(indices)))
-        self.unpadded = tensor(unpadded)
+    def __init__(self, spans: list[Span], device: torch.device, group: int) -> None:
+        on_cpu, single, runs, row = device.type == "cpu", list[Queries](), list[Queries](), 0
+        for span in spans:
+            slots, count = np.asarray(span.slots), len(span.tokens)
+            if on_cpu and (count == 1 or count * group <= FEW):
+                single += [Queries(row + at, 1, slots[: len(slots) - count + at + 1]) for at in range(count)]
+            else:
+                runs.append(Queries(row, count, slots))
+            row += count
+        most = GATHERED_ON_CPU if on_cpu else GATHERED_TOKENS
+        self.readers: list[Gathered | InPlace] = [Gathered(own, device) for own in _similar(runs, most)]
+        if single:
+            self.readers.append(InPlace([*_similar(single, np.inf)]))
+        self.written = torch.tensor([slot for span in spans for slot in span.slots[-len(span.tokens) :]], device=device)
+        rows = torch.cat([reader.rows for reader in self.readers])
+        self.order = rows.new_empty(row).index_copy_(0, rows, torch.arange(len(rows), device=device))
+        """Where each token's output is among the readers'."""
 
 
 class Step:
@@ -98,9 +48,9 @@ class Step:
         self.spans, self.cache = spans, cache
         self._layouts: dict[torch.device, Layout] = {}
 
-    def layout(self, device: torch.device) -> Layout:
+    def layout(self, device: torch.device, group: int) -> Layout:
         if device not in self._layouts:
-            self._layouts[device] = Layout(self.spans, device)
+            self._layouts[device] = Layout(self.spans, device, group)
         return self._layouts[device]
 
 
@@ -111,36 +61,30 @@ def packed_attention(
 
     All keys are written before any is read, so a span may attend to slots that another span fills in this step.
     """
-    layout, layer = step.layout(query.device), module.layer_idx
-    cache = step.cache.write(layer, layout.written, key, value)
-    heads, size = key.shape[1], key.shape[3]
-    group = query.shape[1] // heads
-    queries = query[0].transpose(0, 1)
-    outputs = []
-    for bucket in layout.buckets:
-        spans, count = bucket.rows.shape
-        # The query heads that share a key head become extra queries, so that keys are never repeated.
-        q = queries.index_select(0, bucket.rows.view(-1)).view(spans, count, heads, group, size)
-        q = q.transpose(1, 2).reshape(spans, heads, count * group, size)
-        kv = cache.index_select(0, bucket.slots.view(-1)).view(spans, -1, *cache.shape[1:]).transpose(1, 2)
-        mask = bucket.mask(step.cache.windows[layer], group, q)
-        output = scaled_dot_product_attention(q, kv[..., :size], kv[..., size:], mask, scale=options.get("scaling"))
-        outputs.append(output.unflatten(2, (count, group)).transpose(1, 2).reshape(spans * count, heads * group, -1))
-    return torch.cat(outputs).index_select(0, layout.unpadded)[None], None
+    heads, group = key.shape[1], query.shape[1] // key.shape[1]
+    layout, scale = step.layout(query.device, group), options.get("scaling") or query.shape[3] ** -0.5
+    layer = step.cache.write(module.layer_idx, layout.written, key, value)
+    queries = query[0].transpose(0, 1).unflatten(1, (heads, group)).to(layer.keys.dtype)
+    outputs = torch.cat([reader.attend(queries, layer, scale) for reader in layout.readers])
+    return outputs.index_select(0, layout.order).flatten(1, 2)[None], None
 
 
-def _similar(spans: list[Span], most: int) -> Iterator[list[int]]:
-    """Groups of span indices within which padding wastes little."""
-    shapes = [((len(span.tokens) - 1).bit_length(), len(span.slots)) for span in spans]
-    members: list[int] = []
-    for index in sorted(range(len(spans)), key=shapes.__getitem__):
+def _similar(runs: list[Queries], most: float) -> Iterator[Padded]:
+    """Groups within which padding wastes little, each with at most so many tokens of context."""
+
+    def shape(own: Queries) -> tuple[int, int]:
+        return (own.length - 1).bit_length(), len(own.slots)
+
+    members: list[Queries] = []
+    for own in sorted(runs, key=shape):
         if members:
-            (scale, length), (first_scale, shortest) = shapes[index], shapes[members[0]]
+            (scale, length), (first_scale, shortest) = shape(own), shape(members[0])
             if scale != first_scale or length > 1.25 * shortest + 32 or (len(members) + 1) * length > most:
-                yield members
+                yield Padded(members)
                 members = []
-        members.append(index)
-    yield members
+        members.append(own)
+    if members:
+        yield Padded(members)
 
 
 AttentionInterface.register(PACKED, packed_attention)

@@ -1,6 +1,8 @@
 """From prompts to tokens and pixels, through the model's own chat template and processor."""
 
 import re
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import takewhile
@@ -8,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from PIL.Image import Image
 
 from trustai.data.images import read_image
 from trustai.errors import RowError
@@ -15,6 +18,7 @@ from trustai.models.requests import Prompt
 from trustai.spec.model import ImageBudget
 
 TILING_FLAGS = ("do_image_splitting", "crop_to_patches", "do_pan_and_scan")
+READ_AHEAD = 16
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,13 @@ class Encoder:
         special = [token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special]
         self._control = re.compile("|".join(re.escape(token) for token in special if len(token) > 1) or "(?!)")
         self.opening = cache(self._opening)
+        self._readers = ThreadPoolExecutor(min(8, torch.get_num_threads()), "images")
+        self._reading: dict[Path, Future[Image]] = {}
+
+    def read_ahead(self, paths: Iterable[Path]) -> None:
+        """Decode the first of these images while the model works, in the place of those that were named before."""
+        soon = [*dict.fromkeys(paths)][:READ_AHEAD]
+        self._reading = {path: self._read(path) for path in soon}
 
     def encode(self, prompt: Prompt, options: tuple[str, ...] = ()) -> Encoded:
         """For an encoder-decoder model, `text` is the encoder's input and `tokens` are the decoder's."""
@@ -67,7 +78,7 @@ class Encoder:
             return {"input_ids": torch.tensor([encoded.tokens])}
         options = {"return_tensors": "pt", "add_special_tokens": self._adds_special(encoded.text)}
         if prompt.images:
-            options["images"] = [[read_image(path, self.budget.longest_side) for path in prompt.images]]
+            options["images"] = [[self._read(path).result() for path in prompt.images]]
         try:
             inputs = dict(self.processor(text=[encoded.text], **options))
         except ValueError as error:  # as for an image that is too thin
@@ -87,6 +98,9 @@ class Encoder:
         rows = [[*anchor, token] for token in range(len(self.tokenizer))]
         skip = len(self.decode(anchor))
         return [text[skip:] for text in self.tokenizer.batch_decode(rows, skip_special_tokens=True)]
+
+    def _read(self, path: Path) -> Future[Image]:
+        return self._reading.get(path) or self._readers.submit(read_image, path, self.budget.longest_side)
 
     def _opening(self, system: str | None, images: int) -> list[int]:
         """The tokens before the user's text: the same for every prompt with this system text and image count."""

@@ -3,14 +3,17 @@
 import logging
 from collections import Counter, deque
 from collections.abc import Hashable, Iterable
+from itertools import chain, islice
 
 import torch
+from torch import Tensor
 
 from trustai.errors import RowError
 from trustai.models import sampling
 from trustai.models.constraints import Vocabulary
 from trustai.models.encoding import Encoded, Encoder
 from trustai.models.image_prefixes import ImagePrefix, ImagePrefixes
+from trustai.models.lookup import Odds, look_up
 from trustai.models.prefix_tree import PrefixTree
 from trustai.models.reply import Reply
 from trustai.models.requests import Answer, Generate, Prompt, Request
@@ -25,6 +28,12 @@ IMAGE_COST = 256
 """What encoding an image counts for in a step's token budget, so that steps stay short."""
 
 FEWEST_TOKENS = 64
+
+LOOK_AHEAD = 64
+"""Waiting requests whose images are read in advance."""
+
+PASS_COST = {"cpu": 32, "cuda": 192}
+"""What a forward pass costs before its first token, in tokens: the weights' way through memory, and Python."""
 
 Outcomes = list[tuple[int, Answer | RowError]]
 
@@ -44,11 +53,12 @@ class Engine:
         self.packs_images: bool | None = None if self.packs_text else False
         """Unknown until the first image."""
         self.tree = PrefixTree(runner.cache.capacity)
+        self.odds, self.pass_cost = Odds(), PASS_COST["cuda" if on_gpu else "cpu"]
         self.waiting: deque[tuple[int, Request]] = deque()
         self.running: list[Sequence] = []
         self._admitting, self._full_capacity = False, self.tree.capacity
         self.counts: Counter[str] = Counter()
-        """Of forward passes, computed tokens and computed image prefixes."""
+        """Of forward passes, computed tokens, guessed tokens, right guesses and computed image prefixes."""
         if not self.packs_text:
             log.warning("%s cannot be batched, so its requests run one at a time.", type(module).__name__)
 
@@ -77,7 +87,9 @@ class Engine:
         self._admitting = True
         batch = Batch(self.tree, self.max_tokens)
         for sequence in self.running:
-            batch.add(sequence)
+            batch.add(sequence, self._guessed(sequence))
+        prompts = (request.prompt for _, request in islice(self.waiting, LOOK_AHEAD))
+        self.encoder.read_ahead(path for prompt in prompts if prompt not in self.prefixes for path in prompt.images)
         while self.waiting and batch.budget > 0 and len(self.running) < self.max_sequences:
             ticket, request = self.waiting[0]
             try:
@@ -93,6 +105,14 @@ class Engine:
         self._admitting = False
         if batch.spans:
             outcomes += self._run(batch)
+
+    def _guessed(self, sequence: Sequence) -> list[int]:
+        """The tokens that are likely enough to be worth computing ahead. The fuller a pass, the less one saves."""
+        if not sequence.reply or not sequence.reply.drawn:
+            return []
+        sequence.guess, sharing = look_up(sequence.reply.history), len(self.running) + len(self.waiting)
+        likely = self.odds.likely(sequence.guess, sharing / (sharing + self.pass_cost))
+        return likely[: sequence.limit - len(sequence.tokens) - 1]
 
     def _shrink(self) -> Outcomes:
         """After running out of memory: start the running requests again, which their seeds allow, with more room."""
@@ -143,12 +163,12 @@ class Engine:
             raise RowError(f"{limit} tokens do not fit in a cache of {self.tree.capacity}; raise model.batching.cache")
         if limit + sum(other.limit - len(other.slots) for other in self.running) > self.tree.available:
             return False
-        reply = Reply(request, self.vocabulary) if isinstance(request, Generate) else None
+        reply = Reply(request, self.vocabulary, encoded.tokens) if isinstance(request, Generate) else None
         sequence = Sequence(ticket, request, tokens, len(tokens), limit, reply, encoded.options)
         if prefix:
             self._attach(sequence, prefix, batch)
         self.running.append(sequence)
-        batch.add(sequence)
+        batch.add(sequence, [])
         return True
 
     def _attach(self, sequence: Sequence, prefix: ImagePrefix, batch: Batch) -> None:
@@ -156,31 +176,44 @@ class Engine:
         self.tree.match(sequence.slots, tokens)
         if len(sequence.slots) < prefix.length:
             self.tree.grow(sequence.slots, tokens[len(sequence.slots) :])
-            self.prefixes.compute(prefix, sequence.slots)
+            self.prefixes.compute(prefix, [*sequence.slots])
             batch.budget -= max(prefix.length, IMAGE_COST)
             self.counts["image prefixes"] += 1
         sequence.shift = prefix.next_position - prefix.length
 
     def _run(self, batch: Batch) -> Outcomes:
-        rows = {row: index for index, row in enumerate(dict.fromkeys(batch.ready.values()))}
-        logits = self.runner.forward(batch.spans, list(rows))
-        self.counts.update({"forward passes": 1, "tokens": sum(len(span.tokens) for span in batch.spans)})
-        answers: dict[Sequence, Answer] = {
-            sequence: sampling.choice(logits[rows[row]], sequence.options, self.encoder, sequence.prompt_tokens)
-            for sequence, row in batch.ready.items()
-            if not sequence.reply
-        }
-        if replies := {sequence: sequence.reply for sequence in batch.ready if sequence.reply}:
-            tokens = sampling.sample(logits[[rows[batch.ready[sequence]] for sequence in replies]], [*replies.values()])
-            for (sequence, reply), token in zip(replies.items(), tokens, strict=True):
-                reply.add(token)
-                sequence.tokens.append(token)
-                if reply.finished:
-                    answers[sequence] = reply.completion(sequence.prompt_tokens)
-        for sequence in answers:
-            self.tree.release(sequence.slots)
+        places = {row: place for place, row in enumerate(dict.fromkeys(chain(*batch.ready.values())))}
+        logits = self.runner.forward(batch.spans, list(places))
+        self.counts.update({"forward passes": 1, "tokens": batch.size})
+        rows = {sequence: [places[row] for row in own] for sequence, own in batch.ready.items()}
+        answers: dict[Sequence, Answer] = {}
+        if choosing := [sequence for sequence in rows if not sequence.reply]:
+            asked = [(sequence.options, sequence.prompt_tokens) for sequence in choosing]
+            found = sampling.choices(_rows(logits, [rows[sequence][0] for sequence in choosing]), asked, self.encoder)
+            answers.update(zip(choosing, found, strict=True))
+        replies = {sequence: sequence.reply for sequence in rows if sequence.reply}
+        self._draw(logits, rows, replies)
+        answers |= {own: reply.completion(own.prompt_tokens) for own, reply in replies.items() if reply.finished}
+        for sequence in rows:  # the slots of wrong guesses go too
+            self.tree.release(sequence.slots, keep=0 if sequence in answers else len(sequence.tokens) - 1)
         self.running = [sequence for sequence in self.running if sequence not in answers]
         return [(sequence.ticket, answer) for sequence, answer in answers.items()]
+
+    def _draw(self, logits: Tensor, rows: dict[Sequence, list[int]], replies: dict[Sequence, Reply]) -> None:
+        """A token for each reply, and another for as long as its guess was right."""
+        going, depth = dict(replies), 0
+        while going:
+            tokens = sampling.sample(_rows(logits, [rows[sequence][depth] for sequence in going]), [*going.values()])
+            for (sequence, reply), token in zip([*going.items()], tokens, strict=True):
+                reply.add(token)
+                sequence.tokens.append(token)
+                guessed = sequence.guess.tokens[: len(rows[sequence]) - 1] if sequence.guess else []
+                if reply.finished or guessed[depth : depth + 1] != [token]:
+                    del going[sequence]
+                    if sequence.guess:
+                        self.odds.record(sequence.guess, sequence.tokens[-depth - 1 :])
+                        self.counts.update({"guesses": len(guessed), "right guesses": depth})
+            depth += 1
 
     def _answer_alone(self, request: Request, encoded: Encoded) -> Answer:
         inputs = self.encoder.inputs(request.prompt, encoded)
@@ -190,10 +223,11 @@ class Engine:
             first = self.module.generation_config.decoder_start_token_id
             inputs["decoder_input_ids"] = torch.tensor([[first, *encoded.tokens]])
         if not isinstance(request, Generate):
-            return sampling.choice(self.runner.last_logits(inputs).float(), encoded.options, self.encoder, length)
-        reply = Reply(request, self.vocabulary)
+            logits = self.runner.last_logits(inputs).float()[None]
+            return sampling.choices(logits, [(encoded.options, length)], self.encoder)[0]
+        reply = Reply(request, self.vocabulary, [])
 
-        def decide(logits: torch.Tensor) -> tuple[int, bool]:
+        def decide(logits: Tensor) -> tuple[int, bool]:
             reply.add(token := sampling.sample(logits, [reply])[0])
             return token, reply.finished
 
@@ -210,3 +244,7 @@ class Engine:
                 f"a prompt of {prompt_tokens} tokens and a reply of up to {new} exceed the context of {self.context}"
             )
         return prompt_tokens + new
+
+
+def _rows(logits: Tensor, rows: list[int]) -> Tensor:
+    return logits.index_select(0, torch.tensor(rows, device=logits.device)).float()

@@ -112,7 +112,8 @@ class Footprint:
             weights = 2 * max(layer, embedding) + (0 if self.model.offload and on_gpu else self.weights // ranks)
         else:
             weights = self.weights if parallel else self.weights // ranks
-        entry = 2 * decoder.key_heads * decoder.head_size * size // heads_split
+        key = size if on_gpu else 4  # a CPU's keys are float32
+        entry = decoder.key_heads * decoder.head_size * (key + size) // heads_split
         # ZeRO-3 splits only the weights: every rank computes every token.
         cache = tokens * entry * decoder.layers // (ranks if sharding is None else 1)
         sequences, step = batching.limits(on_gpu)

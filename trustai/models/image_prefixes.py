@@ -36,6 +36,9 @@ class ImagePrefixes:
         """With features in place of pixels once encoded, so that an evicted prefix costs no second encoding."""
         self._bytes = 0
 
+    def __contains__(self, prompt: Prompt) -> bool:
+        return (prompt.images, prompt.system) in self._known
+
     def of(self, prompt: Prompt) -> ImagePrefix:
         """The prompt's prefix. The first call reads the images, and raises RowError if it cannot."""
         key = prompt.images, prompt.system

@@ -1,35 +1,88 @@
-"""Linear layers for the few rows of a decode step on a CPU."""
+"""Linear layers for inference: those that read one input become one product, and a CPU's weights are packed once."""
 
+from collections import defaultdict
+from contextlib import ExitStack
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 
-class PrepackedLinear(nn.Module):
-    """Keeps its weight in oneDNN's blocked layout, which `nn.Linear` rebuilds in every call."""
+def product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`linear` by oneDNN, whose weight may be packed."""
+    result: Tensor = torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+    return result
 
-    def __init__(self, linear: nn.Linear) -> None:
+
+class Product:
+    """Of one input with the weights of some layers."""
+
+    def __init__(self, layers: list[nn.Linear], pack: bool) -> None:
+        weight, self._sizes = _joined([layer.weight for layer in layers]), [layer.out_features for layer in layers]
+        self._bias = None if layers[0].bias is None else _joined([layer.bias for layer in layers])
+        # `nn.Linear` rebuilds oneDNN's blocked layout in every call.
+        self._weight = torch.ops.mkldnn._reorder_linear_weight(weight, None) if pack else weight
+        self._linear = product if pack else nn.functional.linear
+        self._input: Tensor | None = None
+        self._unclaimed: dict[int, Tensor] = {}
+
+    def output(self, index: int, x: Tensor) -> Tensor:
+        """Of one layer. The others' are kept for their turns."""
+        if len(self._sizes) == 1:
+            return self._linear(x, self._weight, self._bias)
+        if x is not self._input or index not in self._unclaimed:
+            self._unclaimed = dict(
+                enumerate(self._linear(x, self._weight, self._bias).split_with_sizes(self._sizes, -1))
+            )
+        own = self._unclaimed.pop(index)
+        self._input = x if self._unclaimed else None
+        return own
+
+
+class Projection(nn.Module):
+    """Stands in for one of a product's layers."""
+
+    def __init__(self, linear: nn.Linear, shared: Product, index: int) -> None:
         super().__init__()
-        self.in_features, self.out_features = linear.in_features, linear.out_features
-        self.packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), None)
-        self.bias = linear.bias
-        self.weight = linear.weight.new_empty(0)  # some models read its dtype or device
+        self.in_features, self.out_features, self.shared, self.index = *linear.weight.shape[::-1], shared, index
+        self.weight, self.bias = linear.weight.new_empty(0), None  # some models read their dtype or device
 
     def forward(self, x: Tensor) -> Tensor:
-        result: Tensor = torch.ops.mkldnn._linear_pointwise(x, self.packed, self.bias, "none", [], "")
-        return result
+        return self.shared.output(self.index, x)
 
 
-def prepack(module: Any) -> None:
-    """Replace the linear layers of the text decoder and its head, where oneDNN has kernels for their dtype."""
-    if not torch.backends.mkldnn.is_available() or not module._supports_attention_backend:
+@torch.inference_mode()
+def speed_up(module: Any) -> None:
+    """Replace the linear layers of a model on one device. Older kinds, which may read the weights, keep theirs."""
+    if not module._supports_attention_backend or module.config.is_encoder_decoder:
         return
-    native = module.dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    if not (native or module.dtype == torch.float32):
-        return
-    decoder = {*module.get_decoder().modules(), module.get_output_embeddings()}
-    wanted = [name for name, layer in module.named_modules() if type(layer) is nn.Linear and layer in decoder]
-    del decoder  # so that each old weight is freed as it is replaced
-    for name in wanted:
-        module.set_submodule(name, PrepackedLinear(module.get_submodule(name)))
+    pack = module.device.type == "cpu" and torch.backends.mkldnn.is_available() and _has_kernels(module.dtype)
+    for names in _reading_one_input(module):
+        if pack or len(names) > 1:
+            shared = Product(layers := [*map(module.get_submodule, names)], pack)
+            for index, (name, layer) in enumerate(zip(names, layers, strict=True)):
+                module.set_submodule(name, Projection(layer, shared, index))
+
+
+def _reading_one_input(module: Any) -> list[list[str]]:
+    """The linear layers that a token goes through, grouped by what they read, as query, key and value are."""
+    inputs: dict[str, list[Tensor]] = defaultdict(list)
+    with ExitStack() as hooks:
+        for name, layer in module.named_modules():
+            if type(layer) is nn.Linear:
+                hook = layer.register_forward_pre_hook(lambda _, given, name=name: inputs[name].extend(given))
+                hooks.enter_context(hook)
+        module(input_ids=torch.tensor([[0]], device=module.device))
+    groups = defaultdict(list)
+    for name, seen in inputs.items():
+        layer = module.get_submodule(name)
+        groups[name.rpartition(".")[0], *map(id, seen), layer.bias is None, layer.weight.dtype].append(name)
+    return [*groups.values()]
+
+
+def _has_kernels(dtype: torch.dtype) -> bool:
+    return dtype == torch.float32 or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
+def _joined(tensors: list[Tensor]) -> Tensor:
+    return torch.cat(tensors) if len(tensors) > 1 else tensors[0].detach()

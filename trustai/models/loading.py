@@ -9,10 +9,11 @@ from transformers import AutoConfig, AutoProcessor, AutoTokenizer, GenerationCon
 
 from trustai.errors import WorkError
 from trustai.models.checkpoints import folder_digest
+from trustai.models.dense_attention import use_in_encoder
 from trustai.models.encoding import Encoder
 from trustai.models.engine import Engine
 from trustai.models.hardware import require_cuda
-from trustai.models.linear import prepack
+from trustai.models.linear import speed_up
 from trustai.models.runner import Runner
 from trustai.spec import Model
 from trustai.spec.model import is_folder
@@ -23,8 +24,10 @@ log = logging.getLogger(__name__)
 def load_engine(spec: Model, gpus: int) -> Engine:
     """An engine whose model is spread over this many of the visible GPUs, or is on the CPU."""
     module, processor = load(spec, gpus)
+    if gpus <= 1:
+        speed_up(module)
     if not gpus:
-        prepack(module)
+        use_in_encoder(module)
     log.info("Loaded %s as %s on %s", spec.name, module.dtype, module.device)
     return engine_of(Runner(module), processor, spec)
 

@@ -10,7 +10,8 @@ from torch import Tensor
 from transformers import DynamicCache
 from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
-from trustai.models.attention import PACKED, SlotCache, Span, Step
+from trustai.models.attention import PACKED, Step
+from trustai.models.slot_cache import SlotCache, Span
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,7 @@ def forward(module: Any, cache: SlotCache, spans: list[Span], rows: list[int]) -
             use_cache=False,
             step=Step(spans, cache),
         )
-    logits: Tensor = output.logits[0].float()
+    logits: Tensor = output.logits[0]
     return logits
 
 
@@ -63,7 +64,7 @@ def agrees(packed: Callable[[], Tensor], stock: Tensor) -> bool:
     except Exception:
         log.debug("The fast path does not fit this architecture", exc_info=True)
         return False
-    return bool((logits - stock).std() <= (1e-3 if stock.dtype == torch.float32 else 0.1) * stock.float().std())
+    return bool((logits.float() - stock).std() <= (1e-3 if stock.dtype == torch.float32 else 0.1) * stock.float().std())
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Which token's keys and values each slot of the cache holds."""
 
 from collections import OrderedDict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, MutableSequence, Sequence
 
 ROOT = -1
 
@@ -24,7 +24,7 @@ class PrefixTree:
         """Slots that are unused, or cached and not held."""
         return self.capacity - len(self._edges) + len(self._idle)
 
-    def match(self, path: list[int], tokens: Sequence[Hashable]) -> None:
+    def match(self, path: MutableSequence[int], tokens: Sequence[Hashable]) -> None:
         """Extend a held path along `tokens` for as long as they are cached."""
         slot = path[-1] if path else ROOT
         for token in tokens[len(path) :]:
@@ -34,7 +34,7 @@ class PrefixTree:
             self._holders[child] += 1
             path.append(slot := child)
 
-    def grow(self, path: list[int], tokens: Sequence[Hashable]) -> None:
+    def grow(self, path: MutableSequence[int], tokens: Sequence[Hashable]) -> None:
         """Extend a held path with new slots for these tokens, evicting the longest idle if need be."""
         for token in tokens:
             edge = (path[-1] if path else ROOT, token)
@@ -49,9 +49,9 @@ class PrefixTree:
             self._children[edge] = slot
             path.append(slot)
 
-    def release(self, path: list[int]) -> None:
-        """Let go of a path, leaf first, so that no slot is ever evicted before its children."""
-        while path:
+    def release(self, path: MutableSequence[int], keep: int = 0) -> None:
+        """Let go of a path but its first slots, leaf first, so that no slot is ever evicted before its children."""
+        while len(path) > keep:
             slot = path.pop()
             self._holders[slot] -= 1
             if not self._holders[slot]:

@@ -3,15 +3,17 @@
 import random
 
 from trustai.models.constraints import NgramBan, NumberedList, Rule, Vocabulary
+from trustai.models.lookup import as_history
 from trustai.models.requests import Completion, Generate
 
 
 class Reply:
-    def __init__(self, request: Generate, vocabulary: Vocabulary) -> None:
+    def __init__(self, request: Generate, vocabulary: Vocabulary, prompt: list[int]) -> None:
         decoding, form = request.decoding, request.form
         self.request, self.vocabulary = request, vocabulary
         self.random = random.Random(request.seed)
         self.tokens: list[int] = []
+        self.history = as_history(prompt)
         self.drawn = 0
         self.finished = self.truncated = False
         self.stop = decoding.stop + form.stop
@@ -30,6 +32,7 @@ class Reply:
             self.finished = True
             return
         self.tokens.append(token)
+        self.history += chr(token)
         if self.repeats:
             self.repeats.show(self.tokens)
         if (self.list and self.list.full) or self._stopped():

@@ -12,8 +12,8 @@ from torch.utils._pytree import tree_map_only
 from transformers import DynamicCache
 
 from trustai.models import packed
-from trustai.models.attention import SlotCache, Span
 from trustai.models.group import Group
+from trustai.models.slot_cache import SlotCache, Span
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -142,7 +142,7 @@ def _capacity(trial: SlotCache, memory: int | None) -> int:
     """The number of tokens whose keys and values fit in memory, on the tightest of the model's devices."""
     per_token: Counter[torch.device] = Counter()
     for layer in trial.layers.values():
-        per_token[layer.device] += layer[0].nbytes
+        per_token[layer.keys.device] += layer.keys[0].nbytes + layer.values[0].nbytes
 
     def free(device: torch.device) -> float:
         if device.type == "cuda":

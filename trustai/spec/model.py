@@ -39,7 +39,7 @@ class ImageBudget(Spec):
 class Batching(Spec):
     """Limits of the engine. They change speed and memory, and are not part of any stage's key."""
 
-    sequences: int | None = Field(None, ge=1, description="Requests that run at once. Default: 64, or 256 on a GPU.")
+    sequences: int | None = Field(None, ge=1, description="Requests that run at once. Default: 128, or 256 on a GPU.")
     tokens: int | None = Field(None, ge=1, description="Tokens in a forward pass. Default: 512, or 4096 on a GPU.")
     cache: Size | None = Field(
         None,
@@ -49,7 +49,7 @@ class Batching(Spec):
 
     def limits(self, on_gpu: bool) -> tuple[int, int]:
         """The most sequences and the most tokens in a step."""
-        return self.sequences or (256 if on_gpu else 64), self.tokens or (4096 if on_gpu else 512)
+        return self.sequences or (256 if on_gpu else 128), self.tokens or (4096 if on_gpu else 512)
 
 
 class Model(Spec):
