@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from influence_regression import HERE, launch, timed
 from peer_libraries import python_with
+from timing import PEERS, launch, timed
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import trustai
@@ -26,7 +26,7 @@ def write_texts(folder: Path) -> None:
     AutoModelForCausalLM.from_pretrained(NAME)  # so that nobody is timed on the download
     tokenizer, prose = (
         AutoTokenizer.from_pretrained(NAME),
-        " ".join(map(Path.read_text, sorted(HERE.parent.glob("docs/*.md")))),
+        " ".join(map(Path.read_text, sorted(PEERS.parents[1].glob("docs/*.md")))),
     )
     words = [word for word in re.findall(r"(?<= )[a-z]+(?= )", prose) if len(tokenizer.encode(f" {word}")) == 1]
     runs = [" ".join(words[start : start + TOKENS]) for start in range(0, len(words), TOKENS)]
@@ -62,7 +62,7 @@ def main() -> None:
         ours = trustai.Run(root=folder / "runs").table("query_influence").drop("row", "converged").to_numpy()
         print(f"trustai: {whole:.1f} s, {memory:.1f} GB", flush=True)
         for peer in sys.argv[1:] or ["kronfluence", "bergson"]:
-            seconds, memory, _ = timed([python, HERE / "peers/ekfac.py", peer, folder], folder)
+            seconds, memory, _ = timed([python, PEERS / "ekfac.py", peer, folder], folder)
             theirs = np.load(folder / f"{peer}.npy")
             gap, correlation = (
                 np.linalg.norm(theirs - ours) / np.linalg.norm(ours),

@@ -7,9 +7,7 @@ queries' losses and on itself. Its influence step is also timed alone, from the 
 """
 
 import json
-import os
 import re
-import subprocess
 import sys
 import tempfile
 import time
@@ -19,6 +17,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from peer_libraries import python_with
+from timing import PEERS, launch, timed
 
 import trustai
 from trustai.methods.influence.regression.analyses import Analyst
@@ -29,7 +28,6 @@ from trustai.planning.graph import Stages
 from trustai.stages.context import Context
 from trustai.stages.inputs import Inputs
 
-HERE = Path(__file__).resolve().parent
 FEATURES, GROUP = 100, 100_000
 
 
@@ -43,21 +41,6 @@ def write_table(folder: Path, rows: int) -> None:
     data = {"path": "rows.parquet", "columns": {"target": "y"}}
     recipe = {"method": "influence", "data": data, "model": {"kind": "logistic"}, "queries": {"rows": [*range(10)]}}
     (folder / "recipe.yaml").write_text(json.dumps(recipe))
-
-
-def timed(command: list, folder: Path) -> tuple[float, float, str]:
-    """Seconds, peak memory in GB, and what it printed."""
-    with tempfile.TemporaryFile("w+") as output:
-        began = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, env=os.environ | {"TRUSTAI_ROOT": "runs"}, stdout=output)
-        _, status, usage = os.wait4(process.pid, 0)
-        assert not status, command
-        output.seek(0)
-        return time.perf_counter() - began, usage.ru_maxrss / 1e6, output.read()
-
-
-def launch(folder: Path) -> tuple[float, float, str]:
-    return timed([sys.executable, "-m", "trustai", "launch", "recipe.yaml"], folder)
 
 
 def influence_step(run: trustai.Run) -> tuple[float, np.ndarray]:
@@ -92,7 +75,7 @@ def beside_peers() -> None:
             flush=True,
         )
         for peer in ("pydvl", "statsmodels"):
-            seconds, memory, output = timed([python, HERE / "peers/logistic_influence.py", peer, folder], folder)
+            seconds, memory, output = timed([python, PEERS / "logistic_influence.py", peer, folder], folder)
             own, gap = float(output.split()[-1]), np.linalg.norm(np.load(folder / f"{peer}.npy") - ours, axis=0)
             print(
                 f"{peer}: influence {own:.2f} s ({own / step:.1f}x); whole process {seconds:.1f} s "

@@ -4,14 +4,14 @@ It needs the test cluster on PATH, and installs the peers into an environment of
 process, in an empty folder, until its jobs are in a partition where nothing starts. The peers' tasks are empty.
 """
 
-import os
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from timing import timed
 
 HERE = Path(__file__).resolve().parent
 PEERS = HERE.parent / ".venv" / "peers"
@@ -27,20 +27,6 @@ def write_recipe(folder: Path, points: int) -> None:
         f"    decoding.temperature: [{TEMPERATURES}]\n    seed: {[*range(points // 20)]}\n"
     )
     (folder / "parked.yaml").write_text(f"extends: {HERE.parent}/slurm/test.yaml\npartition: parked\n")
-
-
-def timed(command: list, folder: Path) -> tuple[float, float]:
-    """Seconds, and peak memory in MB."""
-    environment = os.environ | {"TRUSTAI_ROOT": str(folder / "runs")}
-    with tempfile.TemporaryFile() as log:
-        began = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - began
-        if status:
-            log.seek(0)
-            sys.exit(f"{command} failed:\n{log.read().decode()[-2000:]}")
-    return seconds, usage.ru_maxrss / 1000
 
 
 def clear_queue() -> int:
@@ -105,8 +91,8 @@ def main() -> None:
         write_recipe(folder := Path(name), 10_000)
 
         def show(title: str, command: list) -> None:
-            seconds, memory = sorted(timed(command, folder) for _ in range(repeats))[repeats // 2]
-            print(f"10,000 points, {title}: {seconds:.2f} s, {memory:.0f} MB", flush=True)
+            seconds, gigabytes, _ = sorted(timed(command, folder) for _ in range(repeats))[repeats // 2]
+            print(f"10,000 points, {title}: {seconds:.2f} s, {1000 * gigabytes:.0f} MB", flush=True)
 
         show("plan", [*TRUSTAI, "plan", "sweep.yaml", "--cluster", "parked.yaml"])
         timed(launch, folder)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from trustai.errors import InputError, WorkError
-from trustai.models.collector import no_collection
+from trustai.models.collector import rare_collection
 
 if TYPE_CHECKING:
     import polars as pl
@@ -100,7 +100,7 @@ def plan(recipe: str | Path, overrides: Overrides = (), *, cluster: Cluster = No
     from trustai.planning.planner import Plan
 
     profile = _profile(cluster)
-    with no_collection():
+    with rare_collection():
         return Plan.of(validate(recipe, overrides), _store(root), profile)
 
 
@@ -156,7 +156,7 @@ def status(run: str | Run | None = None, *, root: Root = None) -> "Status":
     from trustai.run.status import Status
 
     found = Run(run, root=root)
-    with no_collection():
+    with rare_collection():
         return Status.of(found.folder, found.store, task_states(found.folder))
 
 

@@ -4,14 +4,15 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+NEW_OBJECTS = 50_000
+
 
 @contextmanager
-def no_collection() -> Iterator[None]:
-    """For work that makes a million objects that all stay alive, which the collector would walk again and again."""
-    enabled = gc.isenabled()
-    gc.disable()
+def rare_collection() -> Iterator[None]:
+    """For work that keeps many objects alive, which the collector would walk again and again."""
+    usual = gc.get_threshold()
+    gc.set_threshold(usual[0] and max(usual[0], NEW_OBJECTS), *usual[1:])
     try:
         yield
     finally:
-        if enabled:
-            gc.enable()
+        gc.set_threshold(*usual)

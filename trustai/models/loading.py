@@ -24,11 +24,15 @@ log = logging.getLogger(__name__)
 def load_engine(spec: Model, gpus: int) -> Engine:
     """An engine whose model is spread over this many of the visible GPUs, or is on the CPU."""
     module, processor = load(spec, gpus)
-    if gpus <= 1:
-        speed_up(module)
-    if not gpus:
-        use_in_encoder(module)
     log.info("Loaded %s as %s on %s", spec.name, module.dtype, module.device)
+    return sped_up_engine(module, processor, spec) if gpus <= 1 else engine_of(Runner(module), processor, spec)
+
+
+def sped_up_engine(module: Any, processor: Any, spec: Model) -> Engine:
+    """For a module on one device, which is fit for nothing else afterwards."""
+    speed_up(module)
+    if module.device.type == "cpu":
+        use_in_encoder(module)
     return engine_of(Runner(module), processor, spec)
 
 

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from trustai.errors import InputError, TrustaiError, describe
+from trustai.models.collector import rare_collection
 from trustai.models.placement import Placement
 from trustai.models.supervisor import Failure, Order
 from trustai.spec import Model
@@ -44,7 +45,9 @@ def main(start: "Callable[[Order, int], Stepping | None]") -> None:
         notes.flush()
 
     try:
-        if engine := start(order, rank):
+        with rare_collection():
+            engine = start(order, rank)
+        if engine:
             while (requests := pickle.load(sys.stdin.buffer)) is not None:
                 reply(engine.step(requests))
             engine.close()

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from trustai.errors import EngineError, WorkError, describe
-from trustai.models.collector import no_collection
 from trustai.models.engine_process import EngineProcess, Stepping
 from trustai.models.placement import Placement
 from trustai.models.requests import Answer, Request
@@ -25,10 +24,9 @@ def open_engine(spec: Model, placement: Placement) -> Stepping:
     """Copies on GPUs get processes of their own, which see only their GPUs, and free them when they end."""
     if placement != Placement():
         return EngineProcess(spec, placement)
-    with no_collection():
-        from trustai.models.loading import load_engine
+    from trustai.models.loading import load_engine
 
-        return load_engine(spec, gpus=0)
+    return load_engine(spec, gpus=0)
 
 
 class Replica:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from trustai.errors import EngineError, InputError, TrustaiError, WorkError, describe
 from trustai.models.checkpoints import cached_bytes
+from trustai.models.collector import rare_collection
 from trustai.models.language_model import LanguageModel
 from trustai.models.placement import Placement
 from trustai.models.replicas import Replicas
@@ -92,7 +93,7 @@ class Worker:
         self._free: SimpleQueue[Placement] = SimpleQueue()
         for placement in placements:
             self._free.put(placement)
-        with _loop_in_thread() as self._loop, ThreadPoolExecutor(ACTIVE_STAGES, "stage") as pool:
+        with rare_collection(), _loop_in_thread() as self._loop, ThreadPoolExecutor(ACTIVE_STAGES, "stage") as pool:
             try:
                 self._schedule(job, pool, stop)
             except BaseException:

@@ -12,7 +12,12 @@ PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 def fill(template: str, **values: str) -> str:
     """The template with its placeholders replaced in one pass, so that braces in a value stay text."""
-    return PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), template)
+    return "".join([text if name is None else values.get(name, text) for text, name in _pieces(template)])
+
+
+@lru_cache(maxsize=256)
+def _pieces(template: str) -> list[tuple[str, str | None]]:
+    return [(f"{{{own}}}", own) if at % 2 else (own, None) for at, own in enumerate(PLACEHOLDER.split(template))]
 
 
 def read_template(path: Path) -> str:

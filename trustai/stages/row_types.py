@@ -13,6 +13,15 @@ def schema(row: type) -> dict[str, pl.DataType]:
     return {name: _dtype(annotation) for name, annotation in get_type_hints(row).items()}
 
 
+def plain(value: Any) -> Any:
+    """As `dataclasses.asdict`, whose deep copies take five times as long."""
+    if isinstance(value, list):
+        return [*map(plain, value)]
+    if fields := getattr(value, "__dataclass_fields__", None):
+        return {name: own if type(own := getattr(value, name)) in SCALARS else plain(own) for name in fields}
+    return value
+
+
 def _dtype(annotation: Any) -> pl.DataType:
     origin, arguments = get_origin(annotation), [item for item in get_args(annotation) if item is not NoneType]
     if origin in (Union, UnionType) and len(arguments) == 1:

@@ -5,7 +5,7 @@ import hashlib
 import logging
 import time
 from collections.abc import Awaitable, Callable, Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_type_hints
 
@@ -127,7 +127,7 @@ class RowMapper:
                 name: self._store.file(row[name]) if kind is Path else row[name] for name, kind in self._fields.items()
             }
             try:
-                result = asdict(await self._compute(self._argument(**values)))
+                result = row_types.plain(await self._compute(self._argument(**values)))
                 self.progress = replace(self.progress, done=self.progress.done + 1)
             except WorkError:
                 raise

@@ -2,15 +2,17 @@
 
 import re
 from difflib import SequenceMatcher
+from functools import lru_cache
 
-NUMBER = re.compile(r"^\d+\.\s*")
+NUMBER = re.compile(r"^\d+\.[^\S\n]*", re.MULTILINE)
+WORD = re.compile(r"\w+")
 
 
 def items(text: str) -> list[str]:
     """The lines from the last "1." on, without their numbers. Anything before is the forced start's heading."""
     lines = [line.strip() for line in text.split("\n") if line.strip()]
     first = max(index for index, line in enumerate(lines) if line.startswith("1."))
-    return [NUMBER.sub("", line) for line in lines[first:] if NUMBER.match(line) and NUMBER.sub("", line)]
+    return [item for line in lines[first:] if (number := NUMBER.match(line)) and (item := line[number.end() :])]
 
 
 def tidy(text: str, truncated: bool) -> str:
@@ -45,11 +47,13 @@ def similarity(revision: str, plan: str) -> float:
     return _shared(_words(revision), _words(plan))
 
 
-def _shared(new: list[str], old: list[str]) -> float:
+@lru_cache(maxsize=64)
+def _shared(new: tuple[str, ...], old: tuple[str, ...]) -> float:
     return SequenceMatcher(None, new, old, autojunk=False).ratio()
 
 
-def _words(plan: str) -> list[str]:
+@lru_cache(maxsize=4096)
+def _words(plan: str) -> tuple[str, ...]:
     """Without numbers, case, punctuation and words that only count the steps."""
-    words = (word for line in plan.split("\n") for word in re.findall(r"\w+", NUMBER.sub("", line).casefold()))
-    return [word for word in words if word not in ("first", "next", "then", "finally")]
+    words = WORD.findall(NUMBER.sub("", plan).casefold())
+    return tuple(word for word in words if word not in ("first", "next", "then", "finally"))

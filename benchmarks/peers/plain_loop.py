@@ -1,4 +1,4 @@
-"""The peer of crv_round.py: transformers alone, one `generate` call at a time, with the image encoded in each."""
+"""Replays calls with transformers alone, one `generate` at a time, encoding the image in each: plain_loop.py JOB"""
 
 import json
 import sys
@@ -8,6 +8,9 @@ import torch
 from PIL import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
+VERDICT_TOKENS = 8
+"""The most. A verdict that ends sooner, as a letter and a full stop does, stops there."""
+
 
 def main(job_file: str) -> None:
     job = json.loads(Path(job_file).read_text())
@@ -16,7 +19,8 @@ def main(job_file: str) -> None:
     model.to("cuda" if torch.cuda.is_available() else "cpu")
     processor = AutoProcessor.from_pretrained(job["model"], **source)
     processor.image_processor.do_image_splitting = False
-    for call in job["calls"]:
+    tokens = 0
+    for call in (call for chain in job["chains"] for call in chain):
         image = Image.open(call["image"]).convert("RGB")
         image.thumbnail((job["longest_side"], job["longest_side"]))
         messages = [
@@ -26,13 +30,14 @@ def main(job_file: str) -> None:
         inputs = processor.apply_chat_template(
             messages, continue_final_message=True, tokenize=True, return_dict=True, return_tensors="pt"
         ).to(model.device)
-        sampling = {"do_sample": True, "temperature": 0.5, "top_p": 0.92} if call["sampled"] else {"do_sample": False}
-        output = model.generate(**inputs, min_new_tokens=call["tokens"], max_new_tokens=call["tokens"], **sampling)
-        if (inputs["input_ids"].shape[1], output.shape[1]) != (
-            call["prompt_tokens"],
-            call["prompt_tokens"] + call["tokens"],
-        ):
-            sys.exit("The two sides did not process the same number of tokens.")
+        if "tokens" in call:
+            assert inputs["input_ids"].shape[1] == call["prompt_tokens"]
+            options = {"min_new_tokens": call["tokens"], "max_new_tokens": call["tokens"], "do_sample": call["sampled"]}
+        else:
+            options = {"max_new_tokens": VERDICT_TOKENS, "do_sample": False}
+        sampling = {"temperature": 0.5, "top_p": 0.92} if options["do_sample"] else {}
+        tokens += model.generate(**inputs, **options, **sampling).shape[1] - inputs["input_ids"].shape[1]
+    print(tokens, "tokens")
 
 
 if __name__ == "__main__":
