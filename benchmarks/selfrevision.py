@@ -76,7 +76,7 @@ def image_files(run: trustai.Run) -> dict[str, str]:
     return {task: str(run.store.file(image)) for task, image in run.table("plans")["id", "image"].iter_rows()}
 
 
-def beside(work: str, seconds: float, peer: str, run: trustai.Run, chains: list[list[dict]], target: int) -> None:
+def beside(work: str, seconds: float, peer: str, run: trustai.Run, chains: list[list[dict]], target: int) -> float:
     manifest, folder = run.folder.manifest, run.store.root.parent
     job = next(pin for pin in manifest.pins if "model" in pin) | {"chains": chains}
     job["longest_side"] = run.results.points[0].recipe["model"]["image"]["longest_side"]
@@ -89,29 +89,36 @@ def beside(work: str, seconds: float, peer: str, run: trustai.Run, chains: list[
         f"trustai {seconds:.1f} s, {peer} {theirs.seconds:.1f} s, {theirs.seconds / seconds:.2f}x (target {target})",
         flush=True,
     )
+    return theirs.seconds
 
 
 def main(table: str, *words: str) -> None:
     overrides = [f"data.path={json.dumps(str(Path(table).resolve()))}", *(word for word in words if "=" in word)]
     parts = {word for word in words if "=" not in word} or {"point", "server", "judging", "sweep"}
-    with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
+    with tempfile.TemporaryDirectory() as scratch:
 
-        def ours(name: str, *more: str) -> tuple[float, trustai.Run]:
-            Path(name, "recipe.yaml").write_text(RECIPE)
-            return launch(Path(name), *overrides, *more).seconds, trustai.Run(root=Path(name, "runs"))
+        def ours(store: str, *more: str) -> tuple[float, trustai.Run]:
+            (folder := Path(scratch, store)).mkdir(exist_ok=True)
+            (folder / "recipe.yaml").write_text(RECIPE)
+            return launch(folder, *overrides, *more).seconds, trustai.Run(root=folder / "runs")
 
         if parts - {"sweep"}:
-            seconds, run = ours(first)
+            seconds, run = ours("point")
         if "point" in parts:
             beside("One CRV point", seconds, "plain_loop", run, solver_calls(run), 6)
         if "server" in parts:
             beside("One CRV point", seconds, "llama_server", run, solver_calls(run), 2)
         if "judging" in parts:
-            seconds, run = ours(first, JUDGE)  # the plans are in the store
-            beside("Judging", seconds, "plain_loop", run, judge_calls(run), 10)
+            seconds, run = ours("point", JUDGE)  # the plans are in the store
+            beside("Judging one point", seconds, "plain_loop", run, judge_calls(run), 10)
         if "sweep" in parts:
-            seconds, run = ours(second, JUDGE, SWEEP)
-            beside("The sweep", seconds, "plain_loop", run, solver_calls(run) + judge_calls(run), 10)
+            seconds, run = ours("sweep", JUDGE, SWEEP)
+            plain = beside("The sweep", seconds, "plain_loop", run, solver_calls(run) + judge_calls(run), 10)
+            plain -= json.loads(Path(scratch, "sweep/solving.json").read_text())
+            ours("judged later", SWEEP)
+            seconds, run = ours("judged later", JUDGE, SWEEP)
+            calls, ratio = sum(map(len, judge_calls(run))), f"{plain / seconds:.2f}x (target 10)"
+            print(f"Judging the sweep, {calls} calls: trustai {seconds:.1f} s, plain_loop {plain:.1f} s, {ratio}")
 
 
 if __name__ == "__main__":

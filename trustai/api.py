@@ -203,11 +203,17 @@ def report(*runs: str | Run, output: str | Path | None = None, root: Root = None
 def export(
     table: str, run: str | Run | None = None, *, output: str | Path | None = None, root: Root = None
 ) -> "pl.DataFrame":
-    """A result table for all points, also written to `output` (.csv, .jsonl or .parquet) if that is given."""
-    from trustai.reporting.export import write_table
+    """A result table for all points, also written to `output` (.csv, .jsonl or .parquet) if that is given.
 
-    frame = Run(run, root=root).table(table)
-    if output is not None:
+    For the table `model`, any other `output` is a folder, which gets the tuned models themselves.
+    """
+    from trustai.reporting.export import FORMATS, copy_models, write_table
+    from trustai.stages.tuned import MODEL
+
+    frame = (found := Run(run, root=root)).table(table)
+    if output is not None and table == MODEL and Path(output).suffix.lower() not in FORMATS:
+        copy_models(found.results, Path(output))
+    elif output is not None:
         write_table(frame, Path(output))
     return frame
 

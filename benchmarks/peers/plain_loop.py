@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from pathlib import Path
 
 import torch
@@ -19,9 +20,9 @@ def main(job_file: str) -> None:
     model.to("cuda" if torch.cuda.is_available() else "cpu")
     processor = AutoProcessor.from_pretrained(job["model"], **source)
     processor.image_processor.do_image_splitting = False
-    tokens = 0
+    tokens, solving = 0, 0.0
     for call in (call for chain in job["chains"] for call in chain):
-        image = Image.open(call["image"]).convert("RGB")
+        began, image = time.perf_counter(), Image.open(call["image"]).convert("RGB")
         image.thumbnail((job["longest_side"], job["longest_side"]))
         messages = [
             {"role": "user", "content": [{"type": "image", "image": image}, {"type": "text", "text": call["prompt"]}]},
@@ -37,6 +38,8 @@ def main(job_file: str) -> None:
             options = {"max_new_tokens": VERDICT_TOKENS, "do_sample": False}
         sampling = {"temperature": 0.5, "top_p": 0.92} if options["do_sample"] else {}
         tokens += model.generate(**inputs, **options, **sampling).shape[1] - inputs["input_ids"].shape[1]
+        solving += (time.perf_counter() - began) * ("tokens" in call)
+    Path("solving.json").write_text(json.dumps(solving))
     print(tokens, "tokens")
 
 

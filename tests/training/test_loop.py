@@ -64,3 +64,11 @@ def test_the_epoch_with_the_lowest_held_out_loss_is_kept(tiny, tmp_path):
 def test_a_loss_that_is_not_finite_stops_the_training(tiny, tmp_path):
     with pytest.raises(WorkError, match=r"Lower training\.learning_rate"):
         trainer(tiny, tmp_path, learning_rate=1e30).run()
+
+
+def test_sixteen_bit_weights_keep_steps_that_are_smaller_than_their_rounding(tmp_path):
+    module = torch.nn.Linear(1, 1, bias=False, dtype=torch.bfloat16)
+    torch.nn.init.ones_(module.weight)
+    settings = Training(learning_rate=1e-4, epochs=200, schedule="constant")
+    Trainer(module, lambda rows: module.weight[0].float(), 1, settings, 0, tmp_path).run()
+    assert module.weight.item() == pytest.approx(1 - 200 * 1e-4, abs=0.002)

@@ -118,12 +118,15 @@ def report(
 @app.command()
 def export(
     table: Annotated[str, typer.Argument(metavar="TABLE", help="Such as plans, metrics, summary or comparisons.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="A .csv, .jsonl or .parquet file.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="A .csv, .jsonl or .parquet file, or a folder for `model`.")
+    ],
     run: RunName = None,
 ) -> None:
     """Write a result table, with the swept keys as columns."""
     found = api.Run(run)
-    print(f"Wrote {len(api.export(table, found, output=output)):,} rows to {output}.")
+    rows = api.export(table, found, output=output)
+    print(f"Copied to {output}." if output.is_dir() else f"Wrote {len(rows):,} rows to {output}.")
 
 
 @app.command()

@@ -29,6 +29,7 @@ def pin(model: Model) -> Model:
     """The model with its revisions as commits, or as digests for folders. Refuses one that cannot do the job."""
     if model.is_remote:
         return model
+    model = _with_base(model)
     try:
         config, revision = _locate(model.name, model.revision, "config.json")
     except InputError:
@@ -121,6 +122,16 @@ def cached_bytes(name: str) -> int:
         with contextlib.suppress(FileNotFoundError):  # it is renamed when complete
             total += blob.stat().st_size
     return total
+
+
+def _with_base(model: Model) -> Model:
+    """A peft folder that is named as the model stands for its own base model, with itself as the adapter."""
+    settings = Path(model.name, "adapter_config.json")
+    if not is_folder(model.name) or not settings.is_file() or _file(model, "config.json"):
+        return model
+    if model.adapter or not (name := (own := _read_json(settings)).get("base_model_name_or_path")):
+        raise InputError(f"{model.name} is an adapter. Name it as model.adapter, and its base model as model.name.")
+    return model.model_copy(update={"name": name, "revision": own.get("revision"), "adapter": model.name})
 
 
 def _shape(model: Model) -> dict[str, Any]:

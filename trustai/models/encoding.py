@@ -66,7 +66,7 @@ class Encoder:
         else:
             texts = [turn + (reply and self._joiner + reply) for reply in replies]
             tokens = self.tokenizer(texts, add_special_tokens=self._adds_special(turn))["input_ids"]
-        shared = _common_prefix(tokens)
+        shared = common_prefix(tokens)
         firsts = tuple(row[len(shared)] for row in tokens if len(row) > len(shared))
         if len(set(firsts)) < len(options):
             raise RowError(f"the options {options} do not begin with different tokens")
@@ -84,6 +84,16 @@ class Encoder:
         except ValueError as error:  # as for an image that is too thin
             raise RowError(f"the model's processor refuses this input: {error}") from None
         return inputs if self.encoder_decoder else without_last(inputs, encoded.surplus)
+
+    def ends(self, module: Any) -> list[int]:
+        """The tokens that end a reply."""
+        named = torch.tensor(module.generation_config.eos_token_id or []).view(-1).tolist()
+        return sorted({*named, self.tokenizer.eos_token_id} - {None})
+
+    def closing(self, ends: list[int]) -> int:
+        """The one of them that the chat template puts after a reply."""
+        after = self.plain(self._render(Prompt("Hello"), reply="REPLY").partition("REPLY")[2])
+        return next(token for token in [*after, self.tokenizer.eos_token_id, *ends] if token in ends)
 
     def decode(self, tokens: list[int]) -> str:
         return str(self.tokenizer.decode(tokens, skip_special_tokens=True))
@@ -105,7 +115,7 @@ class Encoder:
     def _opening(self, system: str | None, images: int) -> list[int]:
         """The tokens before the user's text: the same for every prompt with this system text and image count."""
         blank = Prompt("", (Path(),) * images, system=system)
-        return _common_prefix([self.encode(replace(blank, text=text)).tokens for text in ("Yes", "No")])
+        return common_prefix([self.encode(replace(blank, text=text)).tokens for text in ("Yes", "No")])
 
     def _render(self, prompt: Prompt, reply: str | None = None) -> str:
         text = self._inert(prompt.text)
@@ -152,5 +162,5 @@ def without_last(inputs: dict[str, Any], count: int) -> dict[str, Any]:
     }
 
 
-def _common_prefix(rows: list[list[int]]) -> list[int]:
+def common_prefix(rows: list[list[int]]) -> list[int]:
     return [first for first, _ in takewhile(lambda pair: pair[0] == pair[1], zip(min(rows), max(rows), strict=False))]

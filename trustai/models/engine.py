@@ -46,8 +46,7 @@ class Engine:
         on_gpu = module.device.type != "cpu"
         self.max_sequences, self.max_tokens = (max(1, limit >> halvings) for limit in batching.limits(on_gpu))
         self.context: int | None = getattr(module.config.get_text_config(decoder=True), "max_position_embeddings", None)
-        ends = torch.tensor(module.generation_config.eos_token_id or []).view(-1).tolist()
-        self.vocabulary = Vocabulary(encoder, sorted({*ends, encoder.tokenizer.eos_token_id} - {None}))
+        self.vocabulary = Vocabulary(encoder, encoder.ends(module))
         self.prefixes = ImagePrefixes(runner, encoder)
         self.packs_text = runner.open_cache(size_in_bytes(batching.cache) if batching.cache else None, 0.5**halvings)
         self.packs_images: bool | None = None if self.packs_text else False

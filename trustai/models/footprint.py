@@ -89,6 +89,34 @@ class Footprint:
         fused = self.weights * ranks // nodes if sharding and self.decoder.experts else 0
         return fused + (self.weights // nodes if self.model.offload else 0)
 
+    @property
+    def tower(self) -> int:
+        """About the bytes of its vision tower."""
+        return BYTES[self.model.dtype] * _tower(read_config(self.model).get("vision_config"), self.decoder.hidden)
+
+    @property
+    def image_tokens(self) -> int:
+        """About the most that an image becomes. Without a fixed size, it is one for each 28 pixels squared."""
+        config, budget = read_config(self.model), self.model.image
+        side, patch = (_number(config.get("vision_config") or {}, name) for name in ("image_size", "patch_size"))
+        tile = (
+            _number(config, "mm_tokens_per_image")
+            or (side // (patch or 14) // (_number(config, "scale_factor") or 1)) ** 2
+        )
+        return tile * (17 if budget.tiles else 1) or (budget.longest_side // 28) ** 2
+
+    def adapter_share(self, rank: int) -> float:
+        """A LoRA on all the decoder's projections, as a share of the weights."""
+        size = self.decoder.layers * rank * (11 * self.decoder.hidden + 3 * self.decoder.intermediate)
+        return min(1.0, size * BYTES[self.model.dtype] / self.weights)
+
+    def backward(self, tokens: int, learnt: int, recompute: bool) -> int:
+        """The bytes that a training pass over so many tokens holds, with logits for the learnt ones."""
+        decoder, size = self.decoder, BYTES[self.model.dtype]
+        layer = 4 * (12 * decoder.hidden + 2 * decoder.intermediate) + size * 3 * decoder.intermediate
+        held = decoder.layers * size * decoder.hidden + 2 * layer if recompute else decoder.layers * layer
+        return tokens * held + learnt * 3 * 4 * decoder.vocabulary
+
     def splits_among(self, ranks: int) -> bool:
         """Whether tensor parallelism gives every rank the same number of whole heads."""
         return self.decoder.tensor_parallel and math.gcd(self.decoder.heads, self.decoder.key_heads) % ranks == 0
@@ -109,7 +137,9 @@ class Footprint:
         if sharding == "tensor":
             weights = self.weights - decoder.layers * layer * (ranks - 1) // ranks
         elif sharding == "zero3":  # what runs is gathered whole, through a buffer of its size
-            weights = 2 * max(layer, embedding) + (0 if self.model.offload and on_gpu else self.weights // ranks)
+            weights = 2 * max(layer, embedding) + (
+                0 if self.model.offload and on_gpu and not parallel else self.weights // ranks
+            )
         else:
             weights = self.weights if parallel else self.weights // ranks
         key = size if on_gpu else 4  # a CPU's keys are float32

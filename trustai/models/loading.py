@@ -71,13 +71,14 @@ def load_checkpoint(spec: Model, dtype: str, device_map: str) -> tuple[Any, Any]
     return module, processor
 
 
-def with_adapter(module: Any, spec: Model) -> Any:
+def with_adapter(module: Any, spec: Model, trainable: bool = False) -> Any:
     """Puts the adapter's layers into the module, and returns the peft model; or None if there is no adapter."""
     if not spec.adapter:
         return None
     from peft import PeftModel
 
-    return PeftModel.from_pretrained(module, spec.adapter, **source_of(spec.adapter, spec.adapter_revision))
+    source = source_of(spec.adapter, spec.adapter_revision)
+    return PeftModel.from_pretrained(module, spec.adapter, is_trainable=trainable, **source)
 
 
 def source_of(name: str, revision: str | None) -> dict[str, Any]:

@@ -125,17 +125,23 @@ class Runner:
     def _stock(self, inputs: Inputs, **options: Any) -> tuple[Tensor, Inputs]:
         output = self.module(**self._on_device(inputs), **options)
         if "pixel_values" in inputs and (features := getattr(output, "image_outputs", None)) is not None:
-            needed = {name: value for name, value in features.items() if "hidden_state" not in name}
-            encoded = {"image": tree_map_only(Tensor, Tensor.cpu, type(features)(**needed))}
             inputs = {name: value for name, value in inputs.items() if not name.startswith("pixel_")}
-            inputs["mm_encoder_outputs"] = encoded
+            inputs["mm_encoder_outputs"] = {"image": needed_features(features)}
         return output.logits[0, -1].cpu(), inputs
 
     def _on_device(self, inputs: Inputs) -> Inputs:
-        def move(tensor: Tensor) -> Tensor:
-            return tensor.to(self.module.device, self.module.dtype if tensor.is_floating_point() else None)
+        return placed(inputs, self.module.device, self.module.dtype)
 
-        return dict(tree_map_only(Tensor, move, inputs))
+
+def placed(inputs: Inputs, device: torch.device, dtype: torch.dtype) -> Inputs:
+    return dict(tree_map_only(Tensor, lambda own: own.to(device, dtype if own.is_floating_point() else None), inputs))
+
+
+def needed_features(output: Any) -> Inputs:
+    """A vision tower's output with only what the language model reads, on the CPU."""
+    needed = {name: value for name, value in output.items() if "hidden_state" not in name}
+    features: Inputs = tree_map_only(Tensor, Tensor.cpu, type(output)(**needed))
+    return features
 
 
 def _capacity(trial: SlotCache, memory: int | None) -> int:

@@ -10,7 +10,7 @@ from trustai.recipe.points import Recipe
 from trustai.spec import Model
 from trustai.spec.block import is_a
 from trustai.spec.resources import strictest
-from trustai.stages import Load, Method, Stage
+from trustai.stages import Load, Method, Stage, Tuned
 from trustai.store.manifest import Manifest, PointEntry, StageEntry
 from trustai.store.store import slug
 
@@ -68,6 +68,8 @@ class _Graph:
     def _settle(self, block: Block) -> Block:
         if isinstance(spec := block.spec, Stage):
             return self._add(block if (pinned := spec.pinned()) is spec else self._blocks.unsettled(pinned))
+        if isinstance(spec, Tuned):  # its base says what memory it takes
+            self._manifest.models.setdefault(block.digest, self._blocks.write(block.fields["base"]))
         if not isinstance(spec, Model):
             return block
         if spec.is_remote:
@@ -87,7 +89,7 @@ class _Graph:
         if block.key not in stages:
             held = [*_held(block.children)]
             inputs = [*dict.fromkeys(own.key for own in held if own.key)]
-            models = sorted({own.digest for own in held if not own.key and not own.spec.is_remote})
+            models = sorted({own.digest for own in held if not own.key and not getattr(own.spec, "is_remote", False)})
             rows = max((stages[source].rows for source in inputs), default=0)
             if is_a(type(stage), Load):
                 self._note({"data": str(stage.source.path), "sha256": stage.sha256})
@@ -106,5 +108,7 @@ def _held(blocks: Iterable[Block]) -> Iterator[Block]:
     for block in blocks:
         if block.key or is_a(type(block.spec), Model):
             yield block
+        elif is_a(type(block.spec), Tuned):
+            yield from (block, block.fields["by"])
         else:
             yield from _held(block.children)

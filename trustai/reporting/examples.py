@@ -26,7 +26,7 @@ class Example:
 
 
 def collect(results: Results, wanted: Examples) -> tuple[list[Example], list[str]]:
-    """The first rows under the first seed of the first settings, and the columns that differ between settings."""
+    """The first rows under the first seed of the first settings, and the columns that differ and are not empty."""
     rows: dict[tuple[str, str, str | None], dict[str, dict[str, Any]]] = {}
     for setting, points in [*results.settings.items()][:MAX_SETTINGS]:
         for row in results.stored(wanted.table, points[:1], MAX_ROWS).iter_rows(named=True):
@@ -40,18 +40,19 @@ def collect(results: Results, wanted: Examples) -> tuple[list[Example], list[str
         Example(
             row_id,
             heading,
-            image and _thumbnail(results, image),
+            image and thumbnail(results, image, THUMBNAIL),
             {column: next((row[column] for row in answers.values() if row[column]), "") for column in shared},
             answers,
         )
         for (row_id, heading, image), answers in [*rows.items()][:MAX_ROWS]
     ]
-    return examples, [column for column in wanted.shared + wanted.columns if column not in shared]
+    present = {column for answers in rows.values() for row in answers.values() for column in row if row[column]}
+    return examples, [column for column in wanted.shared + wanted.columns if column in present - {*shared}]
 
 
-def _thumbnail(results: Results, digest: str) -> str | None:
+def thumbnail(results: Results, digest: str, size: int) -> str | None:
     try:
-        read_image(results.store.file(digest), THUMBNAIL).save(buffer := io.BytesIO(), "JPEG", quality=80)
+        read_image(results.store.file(digest), size).save(buffer := io.BytesIO(), "JPEG", quality=80)
     except RowError:
         return None
     return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"

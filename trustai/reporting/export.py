@@ -1,13 +1,18 @@
-"""A result table as a file."""
+"""A result table as a file, and tuned models as folders."""
 
 import io
 import json
+import shutil
 from pathlib import Path
 
 import polars as pl
 
 from trustai.errors import InputError
-from trustai.store.files import write_bytes
+from trustai.reporting.results import POINT, Results
+from trustai.stages.tuned import MODEL
+from trustai.store.files import write_bytes, writing
+from trustai.store.manifest import label
+from trustai.store.store import slug
 
 FORMATS = (".csv", ".jsonl", ".parquet")
 
@@ -24,6 +29,17 @@ def write_table(frame: pl.DataFrame, path: Path) -> None:
         case _:
             raise InputError(f"Cannot export to {path}: its name should end in {', '.join(FORMATS)}.")
     write_bytes(path, buffer.getvalue())
+
+
+def copy_models(results: Results, path: Path) -> None:
+    """A run's one tuned model becomes the folder. Of several, each goes into it under its first point's label."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise InputError(f"{path} already exists. Name a new folder.")
+    models = results.stored(MODEL).unique("folder", keep="first", maintain_order=True)
+    for point, folder in models[POINT, "folder"].iter_rows():
+        own = path if len(models) == 1 else path / slug(f"{point}-{label(results.points[point].values)}")
+        with writing(own):
+            shutil.copytree(results.store.root / folder, own, dirs_exist_ok=True)
 
 
 def _as_text(name: str, dtype: pl.DataType) -> pl.Expr:

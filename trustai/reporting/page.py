@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 from ruamel.yaml import YAML
 
-from trustai.reporting import charts, examples, headline, plots
+from trustai.reporting import charts, examples, galleries, headline, plots
 from trustai.reporting.results import Results
 
 MAX_SETTINGS, MAX_TESTS, MAX_PROBLEMS = 40, 120, 20
@@ -38,6 +38,7 @@ def render(results: Results, problems: Iterable[str]) -> str:
         charts=[(chart, svg) for chart, svg in drawn if svg],
         plots=[(plot, svg) for plot in view.plots if (svg := plots.draw(plot, results))],
         listings=[(listing, found) for listing in view.listings if (found := plots.excerpts(listing, results))],
+        galleries=[(gallery, own) for gallery in view.galleries if (own := galleries.strips(gallery, results))],
         tests=tests,
         examples=rows,
         columns=columns,

@@ -7,17 +7,17 @@ import altair as alt
 import polars as pl
 
 from trustai.reporting.charts import GREY, WIDTH, as_svg
-from trustai.reporting.results import POINT, Results
+from trustai.reporting.results import POINT, Results, thinned
 from trustai.stages import Listing, Plot
 
-MAX_SETTINGS, MAX_POINTS, MAX_ROWS, MAX_TEXT = 6, 5000, 400, 600
+MAX_SETTINGS, MAX_ROWS, MAX_TEXT = 6, 400, 600
 COLOURS = ["#2f5d8a", "#d9822b", "#3a8a5c", "#b5443c", "#7d5ba6", "#8a6d3b", "#c760a0", "#4aa3b5"]
 
 
 def draw(plot: Plot, results: Results) -> str | None:
     """None if no setting has the table."""
     settings = {points[0]: name for name, points in [*results.settings.items()][:MAX_SETTINGS]}
-    if (rows := results.stored(plot.table, [*settings], MAX_POINTS)).is_empty():
+    if (rows := thinned(plot, results, [*settings])).is_empty():
         return None
     setting, line = pl.col(POINT).replace_strict(settings), pl.col(plot.line) if plot.line else None
     if len(settings) == 1 or line is None:
@@ -31,8 +31,11 @@ def draw(plot: Plot, results: Results) -> str | None:
     panels, lines = (rows[name].unique(maintain_order=True).to_list() for name in ("panel", "line"))
     scale = alt.Scale(type="log", nice=False, padding=8) if plot.log else alt.Scale(zero=False)
     legend = alt.Legend(title=None, orient="bottom", labelLimit=400, columns=4) if len(lines) > 1 else None
+    whole: dict[str, Any] = (
+        {"tickMinStep": 1, "format": ",d"} if rows[plot.x].dtype.is_integer() and not plot.log else {}
+    )
     base = alt.Chart().encode(
-        x=alt.X(f"{plot.x}:Q", scale=scale, axis=alt.Axis(tickCount=5, labelOverlap=True)),
+        x=alt.X(f"{plot.x}:Q", scale=scale, axis=alt.Axis(tickCount=5, labelOverlap=True, **whole)),
         color=alt.Color("line:N", sort=lines, scale=alt.Scale(range=COLOURS), legend=legend),
     )
 

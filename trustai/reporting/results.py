@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from trustai.errors import InputError, did_you_mean
-from trustai.stages import View
+from trustai.stages import Plot, View
 from trustai.stats.intervals import summarize
 from trustai.stats.paired import holm, sign_flip_p
 from trustai.store.manifest import label
@@ -21,6 +21,7 @@ POINT, SETTING = "<point>", "<setting>"
 DERIVED = {"summary": "metrics", "comparisons": "scores"}
 ALL_PAIRS_UP_TO = 8
 """With more settings than this, each is compared with the first only."""
+LINE_POINTS = 1000
 
 
 @dataclass(frozen=True)
@@ -148,6 +149,15 @@ class Results:
             return scores
         setting = {index: name for name, points in self.settings.items() for index in points}
         return scores.with_columns(pl.col(POINT).replace_strict(setting).alias(SETTING))
+
+
+def thinned(plot: Plot, results: Results, points: list[int]) -> pl.DataFrame:
+    """The plot's table for these points. Of a long line, only evenly spaced rows and its last."""
+    if (rows := results.stored(plot.table, points)).is_empty():
+        return rows
+    index, length = pl.int_range(pl.len()), pl.len()
+    kept = (index % (length // LINE_POINTS + 1) == 0) | (index == length - 1)
+    return rows.filter(kept.over(POINT, *filter(None, [plot.line, plot.panel])))
 
 
 def _without_seed(values: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from trustai.errors import WorkError
-from trustai.reporting.results import Results
+from trustai.reporting.results import Results, thinned
 from trustai.spec.changes import flatten
 from trustai.spec.paths import shortened
 from trustai.store.files import read_json, write_json
@@ -76,10 +76,21 @@ def _point(results: Results, index: int, written: dict[str, str]) -> dict[str, A
         "notes": " ".join(notice["message"] for notice in results.stored("notices", [index]).iter_rows(named=True)),
         "metrics": {name: value for name, value in metrics.items() if value is not None},
         "tables": {name: {"columns": frame.columns, "data": frame.rows()} for name, frame in tables.items()},
+        "curves": _curves(results, index),
         "finished": "metrics" in point.tables,
     }
     identity = written.get("id") or _digest([run.id, index])
     return content | {"index": str(index), "id": identity, "digest": _digest(content), "written": written.get("digest")}
+
+
+def _curves(results: Results, index: int) -> list[tuple[str, float, str, float]]:
+    """The name and the value of x, and of y, for each point of the tracked lines."""
+    return [
+        (plot.x, row[plot.x], f"{plot.y}/{row[plot.line]}" if plot.line else plot.y, row[plot.y])
+        for plot in results.view.plots
+        if plot.tracked
+        for row in thinned(plot, results, [index]).iter_rows(named=True)
+    ]
 
 
 def _sweep(results: Results) -> dict[str, Any]:

@@ -46,6 +46,10 @@ def write_point(job: dict[str, Any], point: dict[str, Any], run_id: str) -> None
         resume="allow" if online else None,
         settings=wandb.Settings(**SETTINGS),
     )
+    for y, x in {y: x for x, _, y, _ in point["curves"]}.items():
+        run.define_metric(y, step_metric=x)
+    for x, at, y, value in point["curves"]:
+        run.log({x: at, y: value})
     run.log(point["metrics"] | {name: wandb.Table(**table) for name, table in point["tables"].items()})
     run.finish(exit_code=0 if point["finished"] else 1)
 

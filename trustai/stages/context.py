@@ -18,6 +18,7 @@ from trustai.stages.inputs import Inputs
 from trustai.stages.rows import RowMapper
 from trustai.stages.sharing import Helped, Share
 from trustai.stages.stage import Stage
+from trustai.stages.tuned import MODEL, Tuned
 from trustai.store.stage_folder import CHECKPOINTS, Progress, StageFolder
 
 MIN_CONCURRENCY = 64
@@ -62,10 +63,10 @@ class Context:
         self.rows = self.failed = self._batches = 0
         self._concurrency = MIN_CONCURRENCY
 
-    def model(self, spec: Model) -> LanguageModel:
+    def model(self, spec: Model | Tuned) -> LanguageModel:
         """One of the stage's models. It loads at the first request, once for all the stages that use it."""
         assert self._row_work, "a parallel stage loads its own model"
-        model = self._row_work.worker.model(spec)
+        model = self._row_work.worker.model(spec.at(self.dir_of(spec.by) / MODEL) if isinstance(spec, Tuned) else spec)
         self._concurrency = max(self._concurrency, model.backend.capacity)
         return model
 

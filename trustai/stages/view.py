@@ -49,6 +49,8 @@ class Plot(Spec):
     reference: float | None = None
     log: bool = False
     """Of both axes."""
+    tracked: bool = False
+    """Whether W&B gets its lines too."""
     caption: str = ""
 
 
@@ -59,6 +61,20 @@ class Listing(Spec):
     title: str
     heading: list[str] = []
     """Columns that divide the rows into groups, and stand above each."""
+    caption: str = ""
+
+
+class Gallery(Spec):
+    """The pictures that the first rows of a result table name, in strips."""
+
+    table: str
+    title: str
+    heading: list[str]
+    """Columns that divide the rows into strips, and stand above each."""
+    picture: str
+    """The column with the digest of a stored image."""
+    text: list[str]
+    """Columns that stand below it."""
     caption: str = ""
 
 
@@ -74,4 +90,5 @@ class View(Spec):
     charts: list[Chart] = []
     plots: list[Plot] = []
     listings: list[Listing] = []
+    galleries: list[Gallery] = []
     examples: Examples | None = None

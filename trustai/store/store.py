@@ -62,6 +62,12 @@ class Store:
                 raise WorkError(f"{path} changed while it was being read. Launch the recipe again.")
             write_bytes(self.file(digest), content)
 
+    def put(self, content: bytes) -> str:
+        """Keep a file that a stage has made, and return its digest."""
+        if not self.file(digest := hashlib.sha256(content).hexdigest()).exists():
+            write_bytes(self.file(digest), content)
+        return digest
+
     def run(self, run_id: str) -> RunFolder:
         return RunFolder(self.root / run_id)
 

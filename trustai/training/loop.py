@@ -5,6 +5,7 @@ import shutil
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -41,15 +42,22 @@ class Trainer:
     group: Group = field(default_factory=Group)
     placement: Placement = field(default_factory=Placement)
     progress: Callable[[int, int], None] = lambda *_: None
+    held_out: Sequence[int] | None = None
+    """The development rows, where they must not be drawn at random."""
 
     def __post_init__(self) -> None:
         settings, share = self.settings, -(-self.settings.batch_size // self.group.size)
         self._held_out, self._training = split(self.rows, settings, self.seed)
+        if self.held_out is not None:
+            self._held_out = np.array(self.held_out, np.int64)
+            self._training = np.setdiff1d(np.arange(self.rows), self._held_out)
         if not len(self._training):
             raise InputError("training.development leaves no row to train on.")
         self._micro = min(settings.micro_batch_size or share, share)
         self._batches, self._per_epoch = -(-share // self._micro), -(-len(self._training) // settings.batch_size)
         self._history: list[tuple[int, str, float]] = []
+        self.development: dict[str, list[float]] = {}
+        """Each held-out row's loss, "before" training and at its "best"."""
 
     def run(self) -> pl.DataFrame:
         """Leaves the module with its final weights, or its best. Returns `step, rows, loss`."""
@@ -58,7 +66,9 @@ class Trainer:
         else:
             self._optimiser = Optimiser(self.module, self.losses, self.settings)
         steps, due = self._per_epoch * self.settings.epochs, time.monotonic() + CHECKPOINT_EVERY
-        for step in range(self._resume(), steps):
+        if not (done := self._resume()) and len(self._held_out):
+            self._evaluate(0)
+        for step in range(done, steps):
             self.progress(step, steps)
             self._history.append((step + 1, "training", self._step(step, self._rate(step, steps))))
             best_yet = len(self._held_out) and (step + 1) % self._per_epoch == 0 and self._evaluate(step + 1)
@@ -83,9 +93,7 @@ class Trainer:
         loss = sum(self.group.gather(self._optimiser.step(self._split(rows, self._batches), len(rows), rate))) / len(
             rows
         )
-        if not math.isfinite(loss):
-            raise WorkError(f"The training loss is {loss} at step {step + 1}. Lower training.learning_rate.")
-        return loss
+        return _finite(loss, "training", step + 1)
 
     def _split(self, rows: np.ndarray, count: int) -> list[Sequence[int]]:
         """This rank's share, as so many batches, of which the last may be empty."""
@@ -105,19 +113,23 @@ class Trainer:
         self.module.eval()
         batches = self._split(self._held_out, -(-len(self._held_out) // (self.group.size * self._micro)))
         with torch.no_grad():
-            total = sum(self._optimiser.losses(batch or [0]).sum().item() * bool(batch) for batch in batches)
-        self._history.append((step, "development", sum(self.group.gather(total)) / len(self._held_out)))
-        if self._best() == step:
+            own = [loss for batch in batches for loss in self._optimiser.losses(batch or [0]).tolist()[: len(batch)]]
+        losses = [*chain(*self.group.gather(own))]
+        self._history.append((step, "development", _finite(sum(losses) / len(losses), "development", step)))
+        if not step:
+            self.development["before"] = losses
+        elif self._best() == step:
+            self.development["best"] = losses
             write_snapshot(self.folder / f"best-{step}", self._optimiser.state(moments=False), {}, self.group)
         return self._best() == step
 
     def _best(self) -> int | None:
-        return min(((loss, step) for step, rows, loss in self._history if rows == "development"), default=(0, None))[1]
+        trained = ((loss, step) for step, rows, loss in self._history if rows == "development" and step)
+        return min(trained, default=(0, None))[1]
 
     def _checkpoint(self, step: int) -> None:
-        write_snapshot(
-            self.folder / f"step-{step}", self._optimiser.state(moments=True), {"history": self._history}, self.group
-        )
+        facts = {"history": self._history, "development": self.development}
+        write_snapshot(self.folder / f"step-{step}", self._optimiser.state(moments=True), facts, self.group)
         for folder in [*self.folder.iterdir()] if self.group.rank == 0 else ():
             if folder.name not in (f"step-{step}", f"best-{self._best()}"):
                 shutil.rmtree(folder)
@@ -128,5 +140,13 @@ class Trainer:
         if step := self.group.share(max(saved, default=0)):
             self._step(0, rate=0.0)  # the optimiser makes room for its moments at its first step
             self._optimiser.restore(reader(folder := self.folder / f"step-{step}"), step)
-            self._history = [tuple(entry) for entry in read_json(folder / "facts.json")["history"]]
+            facts = read_json(folder / "facts.json")
+            self._history, self.development = [*map(tuple, facts["history"])], facts["development"]
         return step
+
+
+def _finite(loss: float, rows: str, step: int) -> float:
+    if not math.isfinite(loss):
+        advice = "Lower training.learning_rate." if step else "The model's own weights give that."
+        raise WorkError(f"The {rows} loss is {loss} at step {step}. {advice}")
+    return loss

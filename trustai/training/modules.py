@@ -1,4 +1,4 @@
-"""Which of a transformer's weights are trained, and how the result is saved."""
+"""Which of a transformer's weights are trained, where they are, and how the result is saved."""
 
 import logging
 import shutil
@@ -8,11 +8,14 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import nn
 from transformers.pytorch_utils import Conv1D
 
 from trustai.errors import InputError, did_you_mean
 from trustai.models.group import Group
+from trustai.models.hardware import require_cuda
+from trustai.models.placement import Placement
 from trustai.spec.training import Lora
 from trustai.store.files import writing
 
@@ -71,6 +74,23 @@ def with_lora(module: Any, lora: Lora, within: list[str], task: str | None = Non
                 modules_to_save=heads or None,
             ),
         )
+
+
+def device_of(placement: Placement) -> torch.device:
+    if not placement.gpus:
+        return torch.device("cpu")
+    require_cuda()
+    return torch.device("cuda", torch.cuda.current_device())
+
+
+def place(module: Any, placement: Placement, dtype: torch.dtype) -> None:
+    """Move a module from the CPU to this rank's device. One that is to be split may be mapped, in any dtype."""
+    if placement.sharding:
+        from trustai.models.sharding import partition
+
+        partition(module, dtype, device_of(placement))
+    else:
+        module.to(device_of(placement))
 
 
 def save(module: Any, processor: Any, folder: Path, group: Group) -> None:

@@ -19,8 +19,9 @@ class Optimiser:
     def __init__(self, module: nn.Module, losses: Losses, settings: Training) -> None:
         self.weights = {name: weight for name, weight in module.named_parameters() if weight.requires_grad}
         self.losses, self._limit = losses, settings.max_grad_norm
+        self._masters: dict[Tensor, Tensor] = {weight: self._master(weight) for weight in self.weights.values()}
         self._adam = torch.optim.AdamW(
-            self.weights.values(), settings.learning_rate, weight_decay=settings.weight_decay
+            self._masters.values(), settings.learning_rate, weight_decay=settings.weight_decay
         )
 
     def step(self, batches: list[Sequence[int]], rows: int, rate: float) -> float:
@@ -29,13 +30,15 @@ class Optimiser:
         for batch in filter(len, batches):
             (loss := self.losses(batch).sum()).div(rows).backward()
             total += loss.item()
+        for weight, master in self._masters.items():  # as under ZeRO, a weight that no row used has its moments decay
+            gradient, weight.grad = weight.grad, None
+            master.grad = torch.zeros_like(master) if gradient is None else gradient.float()
         if self._limit:
-            nn.utils.clip_grad_norm_(self.weights.values(), self._limit)
-        for weight in self.weights.values():  # as under ZeRO, a weight that no row used still has its moments decay
-            weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad
+            nn.utils.clip_grad_norm_(self._masters.values(), self._limit)
         self._set_rate(rate)
         self._adam.step()
         self._adam.zero_grad()
+        self._round()
         return total
 
     def state(self, moments: bool) -> Iterator[tuple[str, Tensor]]:
@@ -51,13 +54,24 @@ class Optimiser:
                 self._set(weight, key, read(f"{key}/{name}").to(weight.device))
         for state in self._adam.state.values() if steps is not None else ():
             state["step"].fill_(steps)
+        self._round()
+
+    def _master(self, weight: Tensor) -> Tensor:
+        """What AdamW changes. A 16-bit weight would lose its small steps to rounding."""
+        return weight if weight.dtype == torch.float32 else weight.detach().float()
+
+    @torch.no_grad()
+    def _round(self) -> None:
+        for weight, master in self._masters.items():
+            if master is not weight:
+                weight.copy_(master)
 
     def _set_rate(self, rate: float) -> None:
         for group in self._adam.param_groups:
             group["lr"] = rate
 
     def _get(self, weight: Tensor, key: str) -> Tensor:
-        return weight if key == "weight" else self._adam.state[weight][key]
+        return self._masters[weight] if key == "weight" else self._adam.state[self._masters[weight]][key]
 
     def _set(self, weight: Tensor, key: str, value: Tensor) -> None:
         self._get(weight, key).copy_(value)
@@ -91,6 +105,9 @@ class Zero(Optimiser):
             self._engine.step()
             total += loss.item()
         return total
+
+    def _master(self, weight: Tensor) -> Tensor:
+        return weight  # DeepSpeed keeps its own
 
     def _get(self, weight: Tensor, key: str) -> Tensor:
         from deepspeed.utils import safe_get_full_fp32_param, safe_get_full_optimizer_state

@@ -34,7 +34,7 @@ VIEW = View(
             panel="change", reference=0,
             caption="The estimate, or the end of its interval, that must cross zero for the conclusion to change.",
         ),
-        Plot(table="losses", title="Training", x="step", y="loss", line="rows"),
+        Plot(table="losses", title="Training", x="step", y="loss", line="rows", tracked=True),
     ],
     listings=[
         Listing(table="robustness", title="Conclusions"),

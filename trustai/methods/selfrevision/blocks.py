@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, get_args
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
-from trustai.spec import Columns, Judge, Spec, VisionModel
+from trustai.spec import Columns, Data, Judge, Spec, VisionModel
 from trustai.spec.data import Header
 from trustai.spec.paths import FilePath
 from trustai.spec.prompts import read_template, with_placeholders
@@ -24,6 +24,19 @@ class TaskColumns(Columns):
 
     image: Header = Field("image", description="The path of the scene's image, relative to the table.")
     request: Header = Field("request", description="What the robot is asked to do.")
+
+
+class TaskTable(Data[TaskColumns]):
+    """A table with an image and a request in each row."""
+
+    kind: Literal["table"] = Field("table", description="A table of tasks.")
+
+    @field_validator("path")
+    @classmethod
+    def _no_folder(cls, path: Path) -> Path:
+        if path.is_dir():
+            raise ValueError("This is a folder. For one of photographs, set data.kind to images")
+        return path
 
 
 class Refine(Spec):
@@ -118,6 +131,22 @@ class Prompts(Spec):
     rubric: Annotated[PromptFile, with_placeholders("plan", "criterion")] = Field(
         None, description="Asks for a digit from 1 to 5. {plan}, {criterion}, and maybe {request}"
     )
+    blurry: Annotated[PromptFile, with_placeholders()] = Field(None, description="Asks if it is too blurry: Yes or No.")
+    dark: Annotated[PromptFile, with_placeholders()] = Field(None, description="Asks if it is too dark.")
+    zoomed_in: Annotated[PromptFile, with_placeholders()] = Field(None, description="Asks if it is too close.")
+    far_out: Annotated[PromptFile, with_placeholders()] = Field(None, description="Asks if it is too distant.")
+    requests: Annotated[PromptFile, with_placeholders()] = Field(
+        None, description="Asks for a numbered list of requests. Maybe {count}"
+    )
+    blocks: Annotated[PromptFile, with_placeholders("goal")] = Field(
+        None, description="A block task's request. {goal}, and maybe {blocks}, {count} and {side}"
+    )
+    translate: Annotated[PromptFile, with_placeholders("plan")] = Field(
+        None, description="Asks for a block plan as moves. {plan}, and maybe {request}"
+    )
+    trace: Annotated[PromptFile, with_placeholders("step")] = Field(
+        None, description="Asks for a path. {step}, and maybe {request}"
+    )
 
     def text(self, name: str) -> str:
         return read_template(path) if (path := getattr(self, name)) else _shipped(self.style, name)
@@ -125,7 +154,9 @@ class Prompts(Spec):
 
 @cache
 def _shipped(style: str, name: str) -> str:
-    return read_template(PROMPTS / style / f"{name}.txt")
+    """A prompt that is short already has no short form."""
+    own = PROMPTS / style / f"{name}.txt"
+    return read_template(own if own.exists() else PROMPTS / "paper" / own.name)
 
 
 class Wording(Spec):

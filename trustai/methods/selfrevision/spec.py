@@ -1,4 +1,4 @@
-"""The recipe of `method: selfrevision`, and the stages that it asks for."""
+"""The recipe of `method: selfrevision`."""
 
 import shutil
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar, Self
 from pydantic import Field, ValidationError, model_validator
 from pydantic_core import PydanticCustomError
 
+from trustai.methods.selfrevision.block_world.spec import BlockWorld
 from trustai.methods.selfrevision.blocks import (
     Baseline,
     BestOfN,
@@ -15,26 +16,20 @@ from trustai.methods.selfrevision.blocks import (
     Prompts,
     Refine,
     Rubric,
-    TaskColumns,
+    TaskTable,
 )
-from trustai.methods.selfrevision.stages import (
-    Ask,
-    CheckJudge,
-    Draft,
-    JudgePlans,
-    PickBest,
-    Referee,
-    RefinePlans,
-    Solve,
-    Summarize,
-    TakeBaseline,
-)
+from trustai.methods.selfrevision.curve import Curve
+from trustai.methods.selfrevision.distill.spec import Distill
+from trustai.methods.selfrevision.photos.spec import Photos
+from trustai.methods.selfrevision.pipeline import stages_of
+from trustai.methods.selfrevision.traces.spec import Traces
 from trustai.methods.selfrevision.view import VIEW
-from trustai.spec import Analysis, Data, Decoding, Spec, VisionModel, by_kind
+from trustai.spec import Analysis, Decoding, Spec, VisionModel, by_kind
 from trustai.spec.changes import Settings, assign
-from trustai.stages import LoadTable, Method, Stage, View
+from trustai.stages import Method, Stage, View
 
-OPPONENT_BLOCKS = ("model", "solver", "decoding", "form", "prompts", "seed")
+OPPONENT_BLOCKS = ("model", "solver", "decoding", "form", "prompts", "seed", "distill.lora", "distill.training")
+"""Those that leave the tasks as they are."""
 
 
 class SelfReVision(Method):
@@ -42,7 +37,9 @@ class SelfReVision(Method):
 
     view: ClassVar[View] = VIEW
 
-    data: Data[TaskColumns] = Field(description="The tasks: an image and a request in each row.")
+    data: Annotated[TaskTable | Photos | BlockWorld, by_kind(TaskTable, Photos, BlockWorld)] = Field(
+        description="The tasks, each an image and a request."
+    )
     model: VisionModel = Field(description="The model that drafts and refines.")
     solver: Annotated[Refine | BestOfN | Baseline, by_kind(Refine, BestOfN, Baseline)] = Field(
         default_factory=Refine.default, description="How the final plan is made."
@@ -55,80 +52,27 @@ class SelfReVision(Method):
     judge: Annotated[Pairwise | Rubric, by_kind(Pairwise, Rubric)] | None = Field(
         None, description="How the final plans are judged. Without it they are made and not judged."
     )
+    distill: Distill | None = Field(None, description="Fine-tune the model on the solver's plans.")
+    curve: Curve | None = Field(None, description="Win rates and costs for fewer rounds and other revisions.")
+    traces: Traces | None = Field(None, description="Draw a path on the image for each step.")
     analysis: Analysis = Field(default_factory=Analysis.default, description="How results are summarised.")
 
     def stages(self) -> list[Stage]:
-        plans, confidence = self._plans(), self.analysis.confidence
-        if (judge := self.judge) is None:
-            return [plans, Summarize(plans=plans, confidence=confidence)]
-
-        def referee(criteria: list[str]) -> Referee:
-            return Referee(
-                model=judge.model,
-                template=self.prompts.text(judge.kind),
-                criteria={name: wording for name, wording in judge.wording if name in criteria},
-                rule=judge.orders if isinstance(judge, Pairwise) else "rubric",
-            )
-
-        rival = self._opponent()
-        verdicts = JudgePlans(
-            plans=plans, opponent=rival._plans() if rival else None, referee=referee([*judge.criteria])
-        )
-        controls = CheckJudge(drafts=plans.drafts, referee=referee(["overall"]))
-        summary = Summarize(plans=plans, verdicts=verdicts, controls=controls, confidence=confidence)
-        return [plans, verdicts, controls, summary]
+        return stages_of(self)
 
     def requirements(self) -> list[tuple[tuple[str | int, ...], Spec]]:
-        rivals = rival.requirements() if (rival := self._opponent()) else []
-        return [*super().requirements(), *((("judge", "against"), block) for _, block in rivals)]
+        images = [(("data",), self.data.images())] if isinstance(self.data, Photos) else []
+        rivals = rival.requirements() if (rival := self.opponent()) else []
+        return [*images, *super().requirements(), *((("judge", "against"), block) for _, block in rivals)]
 
-    def _plans(self) -> Solve:
-        solver, form, text = self.solver, self.form, self.prompts.text
-
-        def plan(prompt: str, start: str) -> Ask:
-            return Ask(template=text(prompt), start=start, fewest=form.min_steps, most=form.max_steps)
-
-        def draft(model: VisionModel, prompt: str) -> Draft:
-            ask, tasks = plan(prompt, form.draft_start), LoadTable.of(self.data)
-            return Draft(tasks=tasks, model=model, decoding=self.decoding.greedy(), ask=ask)
-
-        drafts = draft(self.model, "draft")
-        if isinstance(solver, Baseline):
-            other = draft(solver.model or self.model, "few_shot" if solver.few_shot else "draft")
-            return TakeBaseline(drafts=drafts, baseline=other)
-        if isinstance(solver, BestOfN):
-            return PickBest(
-                drafts=drafts,
-                decoding=self.decoding,
-                seed=self.seed,
-                n=solver.n,
-                select=text("select"),
-                model=self.model,
-            )
-        criticise, verify = "C" in solver.steps, "V" in solver.steps
-        critique = Ask(template=text("critique"), start=form.critique_start, fewest=1, most=form.max_problems)
-        return RefinePlans(
-            drafts=drafts,
-            model=self.model,
-            decoding=self.decoding,
-            seed=self.seed,
-            critique=critique if criticise else None,
-            revise=plan("revise" if criticise else "improve", form.revision_start),
-            verify=text("verify") if verify else None,
-            revisions=solver.revisions,
-            max_rounds=solver.max_rounds if verify else 1,
-            both_orders=solver.both_orders and verify,
-            no_copy_ngram=solver.no_copy_ngram,
-        )
-
-    def _opponent(self) -> Self | None:
+    def opponent(self) -> Self | None:
         """The point that this one is judged against. Where the sweep has it too, its stages are shared."""
         return self.model_validate(settings) if (settings := self._opponent_settings()) else None
 
     def _opponent_settings(self) -> Settings | None:
         if self.judge is None or isinstance(self.judge.against, str):
             return None
-        return assign(self.model_dump() | {"judge": None}, self.judge.against)
+        return assign(self.model_dump() | {"judge": None, "curve": None}, self.judge.against)
 
     @model_validator(mode="after")
     def _check_bans(self) -> Self:
@@ -140,15 +84,35 @@ class SelfReVision(Method):
         return self
 
     @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        against = self.judge.against if self.judge else {}
+        mistakes = [
+            (self.curve and not self.judge, "curve", "A curve needs a judge"),
+            (self.curve and not isinstance(self.solver, Refine), "curve", "A curve is for a solver of kind refine"),
+            (self.distill and self.model.is_remote, "model.backend", "A model behind a server cannot be fine-tuned"),
+            (self.distill and self.model.dtype == "float16", "model.dtype", "Train in bfloat16 or float32"),
+            (
+                not self.distill and any(key.startswith("distill") for key in against),
+                "judge.against",
+                "Only a point that is distilled has a distilled opponent",
+            ),
+        ]
+        for wrong, key, problem in mistakes:
+            if wrong:
+                raise PydanticCustomError("elsewhere", problem, {"key": key})
+        return self
+
+    @model_validator(mode="after")
     def _check_opponent(self) -> Self:
         against = self.judge.against if self.judge else "draft"
         if isinstance(against, dict) and (
-            not against or any(key.split(".")[0] not in OPPONENT_BLOCKS for key in against)
+            not against
+            or not all(any(f"{key}.".startswith(f"{block}.") for block in OPPONENT_BLOCKS) for key in against)
         ):
             problem = f"Input should be draft, or set keys of {', '.join(OPPONENT_BLOCKS)}"
             raise PydanticCustomError("elsewhere", problem, {"key": "judge.against"})
         try:
-            self._opponent()
+            self.opponent()
         except ValidationError as error:
             context = {"key": "judge.against", "cause": error, "settings": self._opponent_settings()}
             raise PydanticCustomError("elsewhere", "The opponent is not valid", context) from None
@@ -159,4 +123,5 @@ class SelfReVision(Method):
         from trustai.methods.selfrevision.scenes import write_tasks
 
         write_tasks(folder / "scenes")
-        return shutil.copyfile(Path(__file__).with_name("starter.yaml"), folder / "selfrevision_sweep.yaml")
+        shutil.copytree(Path(__file__).with_name("starters"), folder, dirs_exist_ok=True)
+        return folder / "selfrevision_sweep.yaml"

@@ -1,11 +1,14 @@
 """SelfReVision's stages: their settings, and the tables that each reads and writes."""
 
+from abc import abstractmethod
 from typing import TYPE_CHECKING, Literal
 
 from trustai.spec import Decoding, Spec, VisionModel
-from trustai.stages import LoadTable, Stage
+from trustai.stages import Stage, Tuned
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from trustai.stages.context import Context
 
 
@@ -21,10 +24,18 @@ class Ask(Spec):
 class Draft(Stage):
     """Writes `drafts`. It is greedy, so every seed, temperature and solver shares it."""
 
-    tasks: LoadTable
-    model: VisionModel
+    tasks: Stage
+    """Any that writes `inputs`."""
+    model: VisionModel | Tuned
     decoding: Decoding
     ask: Ask
+
+    def title(self) -> str:
+        return "tuned draft" if isinstance(self.model, Tuned) else f"draft{self.purpose}"
+
+    @property
+    def purpose(self) -> str:
+        return " to train on" * (getattr(self.tasks, "side", "") == "training")
 
     def run(self, ctx: "Context") -> None:
         from trustai.methods.selfrevision.solvers import Solution, Task, Writer
@@ -58,7 +69,7 @@ class RefinePlans(Solve):
     no_copy_ngram: int | None
 
     def title(self) -> str:
-        return f"refine {'C' * bool(self.critique)}R{'V' * bool(self.verify)}"
+        return f"refine {'C' * bool(self.critique)}R{'V' * bool(self.verify)}{self.drafts.purpose}"
 
     def run(self, ctx: "Context") -> None:
         from trustai.methods.selfrevision.solvers import Drafted, Solution, Writer, refine
@@ -152,12 +163,23 @@ class CheckJudge(Stage):
         ctx.write("controls", judge_pairs(ctx, planted_pairs(ctx.read(self.drafts, "drafts")), self.referee))
 
 
+class Scored(Stage):
+    """A stage that adds to a point's metrics. Both methods are called by `Summarize`, with its context."""
+
+    @abstractmethod
+    def scores(self, ctx: "Context") -> list["pl.DataFrame"]: ...
+
+    def notices(self, metrics: "pl.DataFrame") -> list[tuple[list[str], str]]:
+        return []
+
+
 class Summarize(Stage):
     """Writes `scores`, `metrics` and `notices`."""
 
     plans: Solve
     verdicts: JudgePlans | None = None
     controls: CheckJudge | None = None
+    more: list[Scored] = []
     confidence: float
 
     def title(self) -> str:
@@ -171,6 +193,7 @@ class Summarize(Stage):
         from trustai.stats.intervals import summarize
 
         scores = plan_scores(ctx.read(self.plans, "plans"), ctx.read(self.plans, "calls"))
+        scores = pl.concat([*(frame for stage in self.more for frame in stage.scores(ctx)), scores])
         if self.verdicts and self.controls:
             verdicts, controls = ctx.read(self.verdicts, "verdicts"), ctx.read(self.controls, "controls")
             scores = pl.concat(
@@ -178,5 +201,7 @@ class Summarize(Stage):
             )
         ctx.write("scores", scores)
         ctx.write("metrics", metrics := summarize(scores, self.confidence))
-        if self.verdicts:
-            ctx.write("notices", trust.notices(metrics))
+        more = [notice for stage in self.more for notice in stage.notices(metrics)]
+        if self.verdicts or more:
+            judges = trust.notices(metrics).rows() if self.verdicts else []
+            ctx.write("notices", pl.DataFrame([*judges, *more], trust.NOTICES, orient="row"))

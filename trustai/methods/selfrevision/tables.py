@@ -37,11 +37,24 @@ def write_plans(ctx: Context, solved: pl.DataFrame) -> None:
     cut_off = calls.group_by("id", final="text").agg(pl.col("truncated").any())
     plans = solved.join(totals, on="id", how="left", maintain_order="left")
     plans = plans.join(cut_off, on=["id", "final"], how="left", maintain_order="left")
-    columns = "draft", "final", "calls", "tokens", "prompt_tokens", "rounds", "critiques", "truncated"
+    columns = *_kinds(solved), "calls", "tokens", "prompt_tokens", "rounds", "critiques", "truncated"
     plans = plans.with_columns(error=pl.coalesce("error", "unreadable"))
     plans = plans.with_columns(pl.col("truncated").fill_null(pl.when(pl.col("error").is_null()).then(False)))
     ctx.write("plans", plans.select("id", "request", *columns, "image", "image_name", "error"))
     ctx.write("calls", calls)
+
+
+def plans_by_kind(plans: pl.DataFrame) -> pl.DataFrame:
+    """A row for each of a task's plans: `id, request, image, plan, text`, and the `error` of one that is missing."""
+    rows = plans.with_row_index().unpivot(
+        _kinds(plans), index=["index", "id", "request", "image", "error"], variable_name="plan", value_name="text"
+    )
+    error = pl.when(pl.col("text").is_null()).then(pl.col("error").fill_null("there is no such plan"))
+    return rows.sort("index", maintain_order=True).with_columns(error=error).drop("index")
+
+
+def _kinds(plans: pl.DataFrame) -> list[str]:
+    return [kind for kind in ("draft", "refined", "final") if kind in plans.columns]
 
 
 def plan_scores(plans: pl.DataFrame, calls: pl.DataFrame) -> pl.DataFrame:

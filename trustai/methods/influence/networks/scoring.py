@@ -20,10 +20,11 @@ from trustai.methods.influence.networks.stages import (
     AnalyseNetwork,
     too_large_for_exact,
 )
-from trustai.methods.influence.networks.tuning import classes, device_of, load
+from trustai.methods.influence.networks.tuning import classes, load
 from trustai.methods.influence.solvers.krylov import extreme_eigenvalues
 from trustai.methods.influence.solvers.solve import Outcome, solve
 from trustai.stages.context import Context
+from trustai.training.modules import device_of
 
 MARGIN, FLOOR = 1.1, 1e-3
 """Automatic damping is this much more than the least eigenvalue's size, and at least this share of the greatest."""

@@ -11,26 +11,17 @@ import transformers
 from trustai.errors import InputError
 from trustai.methods.influence.networks.examples import Examples
 from trustai.methods.influence.networks.stages import FineTune, Subject
-from trustai.models.hardware import require_cuda
 from trustai.models.loading import source_of
-from trustai.models.placement import Placement
 from trustai.stages.context import Context
 from trustai.store.stage_folder import CHECKPOINTS
 from trustai.training.loop import Trainer
-from trustai.training.modules import chosen_modules, inside, save, with_lora
+from trustai.training.modules import chosen_modules, device_of, inside, place, save, with_lora
 
 CLASSES = {
     "causal": "AutoModelForCausalLM",
     "seq2seq": "AutoModelForSeq2SeqLM",
     "classification": "AutoModelForSequenceClassification",
 }
-
-
-def device_of(placement: Placement) -> torch.device:
-    if not placement.gpus:
-        return torch.device("cpu")
-    require_cuda()
-    return torch.device("cuda", torch.cuda.current_device())
 
 
 def load(subject: Subject, tuned: Path | None, labels: list[str] | None, mapped: bool) -> tuple[Any, Any]:
@@ -128,16 +119,11 @@ def fine_tune(
     torch.manual_seed(stage.seed)  # for a new head or adapter
     module, tokenizer = load(stage.subject, None, classes(stage.subject, data), bool(ctx.placement.sharding))
     examples = Examples(rows, stage.subject.task, tokenizer, module.config)
-    weights = torch.ones(len(rows), device=device_of(ctx.placement)).index_fill_(
-        0, torch.tensor([*dropped], dtype=torch.long, device=device_of(ctx.placement)), 0
-    )
+    device = device_of(ctx.placement)
+    weights = torch.ones(len(rows), device=device)
+    weights[[*dropped]] = 0
     weights *= len(rows) / weights.sum()
-    if ctx.placement.sharding:
-        from trustai.models.sharding import partition
-
-        partition(module, torch.float32, weights.device)
-    else:
-        module.to(weights.device)
+    place(module, ctx.placement, torch.float32)
 
     def losses(chosen: Sequence[int]) -> torch.Tensor:
         return examples.losses(module, chosen) * weights[[*chosen]]

@@ -1,0 +1,1 @@
+"""A table of blocks, on which plans are carried out and scored with no judge."""

@@ -1,0 +1,1 @@
+"""Self-distillation: the model is fine-tuned on its own refined plans."""

@@ -1,0 +1,1 @@
+"""A path on the image for each step of a plan."""
