@@ -11,6 +11,7 @@ NOTICES = pl.Schema({"metrics": pl.List(pl.String), "message": pl.String()})
 """A warning, and the metrics beside which it is shown."""
 
 JUDGED = ["win_rate", "tie_rate", "loss_rate", "improvement", "rating", "rating_gain"]
+"""The ends of the names of the metrics that rest on the judge."""
 OUTCOME, CRITERION = pl.col("outcome"), pl.col("criterion")
 WON, LOST = OUTCOME == "win", OUTCOME == "loss"
 
@@ -50,19 +51,19 @@ def verdict_scores(verdicts: pl.DataFrame, controls: pl.DataFrame, rubric: bool)
 def notices(metrics: pl.DataFrame) -> pl.DataFrame:
     """Warns unless control_accuracy is surely above one half, and if position_consistency is below it."""
     checks = {row["metric"]: row for row in metrics.filter(pl.col("n") > 0).iter_rows(named=True)}
-    found = []
+    found, judged = [], [*dict.fromkeys([*JUDGED, *(name for name in metrics["metric"] if name.endswith((*JUDGED,)))])]
     if not (control := checks.get("control_accuracy")):
         cause = "planted pairs take two different requests"
         if len(metrics.filter(metric="control_accuracy")):
             cause = "none of its verdicts on planted pairs could be read; the table `controls` has the causes"
-        found.append((JUDGED, f"The judge is unchecked: {cause}."))
+        found.append((judged, f"The judge is unchecked: {cause}."))
     elif control["low"] <= 0.5:
         message = (
             "The judge is no better than chance on this evidence: it picked the right one in "
             f"{round(control['estimate'] * control['n'])} of {control['n']} planted pairs "
             f"(interval {control['low']:.2f} to {control['high']:.2f}). Do not rely on its verdicts."
         )
-        found.append((JUDGED, message))
+        found.append((judged, message))
     if (consistency := checks.get("position_consistency")) and consistency["estimate"] < 0.5:
         message = (
             "The judge mostly goes by position. Asking in both orders cancels that, "

@@ -38,6 +38,7 @@ def test_a_sweep_over_learning_rates_plans_once_and_judges_three_plans_on_held_o
     pairs = run.table("refined_verdicts").filter(criterion="overall", id=plans["id"][0])[:2]
     draft, refined, final = plans["draft", "refined", "final"].row(0)
     assert pairs["candidate", "opponent"].rows() == [(refined, draft), (final, refined)]
+    assert "tuned_vs_refined_win_rate" in run.table("notices")["metrics"][0]
     assert estimate(run, "dev_loss") == pytest.approx(run.table("model")["dev_loss"].to_list())
     assert all(change < 0 for change in estimate(run, "dev_loss_change"))
     assert [logged["dev_loss"] for *_, logged in offline_runs(run)] == estimate(run, "dev_loss")

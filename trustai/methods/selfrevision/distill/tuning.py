@@ -86,7 +86,7 @@ def _load(ctx: Context, stage: Tune) -> tuple[Any, Any, Any]:
         for weight in set(whole.parameters()) - {*decoder.parameters(), *head.parameters()}:
             weight.requires_grad_(False)
     if stage.recomputes():
-        whole.gradient_checkpointing_enable({"use_reentrant": bool(ctx.placement.sharding)})
+        whole.activation_checkpointing_enable({"use_reentrant": bool(ctx.placement.sharding)})
     place(module, ctx.placement, dtype)
     return module, processor, eyes
 
