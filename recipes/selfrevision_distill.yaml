@@ -5,6 +5,9 @@ method: selfrevision
 data:
   kind: images
   path: scenes
+  # A model this small turns good photographs away. With a larger one, remove the next two lines.
+  filter: []
+  start: "Things to do:\n1. Put the"
   requests: 3
   decoding: {max_new_tokens: 64, no_repeat_ngram: 4}
 model:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 from pydantic import Field
 
-from trustai.methods.selfrevision.blocks import Prompts
+from trustai.methods.selfrevision.blocks import Prompts, Start
 from trustai.spec import NOT_IN_KEY, Decoding, Spec, VisionModel
 from trustai.spec.paths import FilePath
 from trustai.stages import LoadImages, Stage
@@ -27,6 +27,7 @@ class Photos(Spec):
     )
     filter: list[Fault] = Field([*get_args(Fault)], description="The faults for which an image is left out.")
     requests: int = Field(3, ge=1, le=20, description="Requests to write for each image.")
+    start: Start = Field("Requests:\n1.", description="How their list is made to begin.")
     decoding: Decoding = Field(default_factory=Decoding.default, description="How the requests are sampled.")
     seed: int = Field(0, ge=0, description="Of the requests, so that a sweep over the recipe's seed shares them.")
 
@@ -40,6 +41,7 @@ class Photos(Spec):
             model=model,
             decoding=self.decoding,
             template=prompts.text("requests"),
+            start=self.start,
             count=self.requests,
             seed=self.seed,
         )
@@ -68,6 +70,7 @@ class WriteRequests(Stage):
     model: VisionModel
     decoding: Decoding
     template: str
+    start: str
     count: int
     seed: int
 

@@ -18,8 +18,6 @@ from trustai.stages.context import Context
 
 log = logging.getLogger(__name__)
 
-REQUESTS = "Requests:\n1."
-
 
 @dataclass(frozen=True)
 class Photo:
@@ -60,7 +58,7 @@ def write_requests(ctx: Context, stage: WriteRequests) -> None:
     model, text = ctx.model(stage.model), fill(stage.template, count=str(stage.count))
 
     async def written(photo: Photo) -> Written:
-        prompt, form = Prompt(text, (photo.image,), REQUESTS), Form(items=(stage.count, stage.count))
+        prompt, form = Prompt(text, (photo.image,), stage.start), Form(items=(stage.count, stage.count))
         reply = await model.generate(prompt, stage.decoding, form)
         items = (item.strip('"“” ') for item in lists.items(lists.tidy(reply.text, reply.truncated) or "1."))
         distinct: dict[str, str] = {}
@@ -77,6 +75,8 @@ def write_requests(ctx: Context, stage: WriteRequests) -> None:
         first = "; ".join(f"{name}: {cause}" for name, cause in skipped["image_name", "skipped"][:3].iter_rows())
         if kept.is_empty():
             raise InputError(f"None of the {len(images)} images is left. {first}. `data.filter=[]` screens out none.")
+        if 2 * len(kept) < len(images) and stage.screened.questions:
+            first += ". A small model screens poorly; see data.model and data.filter"
         log.warning("Skipped %d of %d images, as `trustai export skipped` lists. %s.", len(skipped), len(images), first)
     tasks = kept.select("image_name", "image", request="requests").explode("request")
     # Points whose requests were written differently must never be paired by a row's number.
