@@ -138,6 +138,9 @@ def test_the_papers_recipe_is_planned_without_the_hub_but_not_launched(monkeypat
     monkeypatch.setattr("trustai.models.checkpoints._cached", lambda *_: None)
     plan = trustai.plan(paper := PROJECT / "recipes/paper/selfrevision.yaml", cluster=A100).to_json()
     assert (plan["points"], [job["gpus"] for job in plan["jobs"]]) == (35, [0, 1, 1, 2, 4, 1, 1, 2, 0, 0])
+    jobs = trustai.plan(paper.with_stem("selfrevision_distill"), cluster=A100).job_rows()
+    largest = {(job["gpus"], job["sharding"]) for job in jobs if any("72B" in name for name in job["models"])}
+    assert largest == {(4, "tensor"), (24, "zero3")}
     with pytest.raises(trustai.InputError, match="is gated"):
         trustai.launch(paper, cluster=A100)
 

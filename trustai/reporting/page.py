@@ -25,7 +25,7 @@ def render(results: Results, problems: Iterable[str]) -> str:
     view = results.view
     main = headline.headline(results, view.headline, MAX_SETTINGS)
     drawn = [(chart, charts.draw(chart, results.summary, main.settings)) for chart in view.charts if main.settings]
-    tests = []
+    everything, tests = headline.headline(results, [], MAX_SETTINGS), []
     if "comparisons" in results.names():
         tests = headline.select(results.comparisons, view.compared).head(MAX_TESTS).to_dicts()
     rows, columns = examples.collect(results, view.examples) if view.examples else ([], [])
@@ -33,8 +33,10 @@ def render(results: Results, problems: Iterable[str]) -> str:
         results=results,
         problems=[*problems][:MAX_PROBLEMS],
         main=main,
-        everything=headline.headline(results, [], MAX_SETTINGS),
-        doubted={metric for (metric, _), cells in main.rows.items() if any(cell.doubted for cell in cells.values())},
+        everything=everything,
+        doubted={
+            metric for (metric, _), cells in everything.rows.items() if any(cell.doubted for cell in cells.values())
+        },
         charts=[(chart, svg) for chart, svg in drawn if svg],
         plots=[(plot, svg) for plot in view.plots if (svg := plots.draw(plot, results))],
         listings=[(listing, found) for listing in view.listings if (found := plots.excerpts(listing, results))],

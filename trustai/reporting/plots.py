@@ -31,11 +31,11 @@ def draw(plot: Plot, results: Results) -> str | None:
     panels, lines = (rows[name].unique(maintain_order=True).to_list() for name in ("panel", "line"))
     scale = alt.Scale(type="log", nice=False, padding=8) if plot.log else alt.Scale(zero=False)
     legend = alt.Legend(title=None, orient="bottom", labelLimit=400, columns=4) if len(lines) > 1 else None
-    whole: dict[str, Any] = (
-        {"tickMinStep": 1, "format": ",d"} if rows[plot.x].dtype.is_integer() and not plot.log else {}
-    )
+    ticks: dict[str, Any] = {}
+    if rows[plot.x].dtype.is_integer() and not plot.log and len(steps := rows[plot.x].unique().sort()) <= 10:
+        ticks = {"values": steps.to_list(), "format": ",d"}
     base = alt.Chart().encode(
-        x=alt.X(f"{plot.x}:Q", scale=scale, axis=alt.Axis(tickCount=5, labelOverlap=True, **whole)),
+        x=alt.X(f"{plot.x}:Q", scale=scale, axis=alt.Axis(tickCount=5, labelOverlap=True, **ticks)),
         color=alt.Color("line:N", sort=lines, scale=alt.Scale(range=COLOURS), legend=legend),
     )
 
