@@ -56,7 +56,7 @@ def test_weights_and_cache_are_those_of_the_running_engine(tiny, name):
     engine.step([(0, Choose(Prompt("Yes"), ("A", "B")))])
     need = Footprint.of(spec).need(1, None, 10, 0, on_gpu=False)
     assert need.weights == sum(weight.nbytes for weight in load(spec)[0].parameters())
-    assert need.cache == sum(layer[:10].nbytes for layer in engine.runner.cache.layers.values())
+    assert need.cache == sum(own[:10].nbytes for layer in engine.runner.cache.layers.values() for own in layer[:2])
 
 
 def test_training_state_is_that_of_adamw(tiny):

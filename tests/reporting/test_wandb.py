@@ -1,6 +1,7 @@
 """The real W&B client: offline, and against a stand-in on loopback."""
 
 import json
+import re
 import socket
 import threading
 from pathlib import Path
@@ -48,8 +49,11 @@ def test_by_default_each_point_is_one_offline_run_and_nothing_is_sent(recipe, sc
     assert (logged["win_rate/overall"], logged["low/win_rate/overall"]) == (expected["estimate"], expected["low"])
     assert service.received == []
     written = b"".join(path.read_bytes() for path in run.folder.path.glob("wandb/offline-run-*/*.wandb"))
-    private = ["apples", "secret-job", KEY, str(tmp_path), socket.gethostname()]
+    private = ["apples", "secret-job", KEY, str(tmp_path)]
     assert [text for text in private if text.encode() in written] == []
+    # A short host name occurs by chance within the client's random ids and checksums.
+    records = [str(own) for path in run.folder.path.glob("wandb/offline-run-*/*.wandb") for own in read_records(path)]
+    assert not re.search(rf"\b{re.escape(socket.gethostname())}\b", "".join(records))
 
 
 def test_a_retry_replaces_the_points_offline_run_and_tables_go_on_request(toy):
