@@ -205,14 +205,13 @@ def export(
 ) -> "pl.DataFrame":
     """A result table for all points, also written to `output` (.csv, .jsonl or .parquet) if that is given.
 
-    For the table `model`, any other `output` is a folder, which gets the tuned models themselves.
+    For a table with a column `folder`, such as `model` or `documents`, any other `output` is a folder for those files.
     """
-    from trustai.reporting.export import FORMATS, copy_models, write_table
-    from trustai.stages.tuned import MODEL
+    from trustai.reporting.export import FORMATS, copy_folders, write_table
 
     frame = (found := Run(run, root=root)).table(table)
-    if output is not None and table == MODEL and Path(output).suffix.lower() not in FORMATS:
-        copy_models(found.results, Path(output))
+    if output is not None and "folder" in frame.columns and Path(output).suffix.lower() not in FORMATS:
+        copy_folders(found.results, table, Path(output))
     elif output is not None:
         write_table(frame, Path(output))
     return frame

@@ -23,6 +23,10 @@ class RowError(TrustaiError):
     """One row cannot be computed. It is stored with this cause, and the other rows go on."""
 
 
+class TooLongError(RowError):
+    """A prompt and its reply do not fit the model's context."""
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence that suggests the known word closest to a misspelt one, or nothing."""
     from difflib import get_close_matches

@@ -125,6 +125,41 @@ def t5(t):
     return t.T5ForConditionalGeneration(t.T5Config(decoder_start_token_id=0, eos_token_id=2, **sizes)), words
 
 
+def framed():
+    """A tokenizer that puts special tokens around a text, and has a mask."""
+    from tokenizers.processors import TemplateProcessing
+
+    (words := tokenizer(sentinel_token="<extra_id_0>")).chat_template = None
+    words.add_special_tokens({"mask_token": "<mask>"})
+    pair, special = "<bos> $A <end> $B <end>", [("<bos>", 1), ("<end>", 2)]
+    words.backend_tokenizer.post_processor = TemplateProcessing("<bos> $A <end>", pair, special)
+    return words
+
+
+def bart(t):
+    sizes = {"layers": 2, "attention_heads": 4, "ffn_dim": 64}
+    sizes = {f"{side}_{name}": size for side in ("encoder", "decoder") for name, size in sizes.items()}
+    tokens = {"pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2, "decoder_start_token_id": 2}
+    config = t.BartConfig(d_model=32, vocab_size=len(words := framed()), tie_word_embeddings=False, **sizes, **tokens)
+    module = t.BartForConditionalGeneration(config)
+    module.final_logits_bias[0, 2], module.final_logits_bias[0, 3:] = 2.5, -3
+    for token, text in enumerate(words.batch_decode([[token] for token in range(len(words))])):
+        if text.isascii() and text.strip().isalpha():
+            module.final_logits_bias[0, token] = 0  # so that it writes words, and stops in time
+    return module, words
+
+
+def bert(t):
+    config = t.BertConfig(**SIZE, vocab_size=len(words := framed()), max_position_embeddings=1300)
+    return t.BertForMaskedLM(config), words
+
+
+def classifier(t):
+    labels = dict(enumerate(["entailment", "acceptable", "toxic"]))
+    config = t.BertConfig(**SIZE, vocab_size=len(words := framed()), max_position_embeddings=1300, id2label=labels)
+    return t.BertForSequenceClassification(config), words
+
+
 def save(name, folder):
     import torch
     import transformers

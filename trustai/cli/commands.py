@@ -119,7 +119,10 @@ def report(
 def export(
     table: Annotated[str, typer.Argument(metavar="TABLE", help="Such as plans, metrics, summary or comparisons.")],
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="A .csv, .jsonl or .parquet file, or a folder for `model`.")
+        Path,
+        typer.Option(
+            "--output", "-o", help="A .csv, .jsonl or .parquet file, or a folder for `model` and `documents`."
+        ),
     ],
     run: RunName = None,
 ) -> None:

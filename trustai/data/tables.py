@@ -27,11 +27,13 @@ class Source(Spec):
     files: list[str]
     sheet: str | None = None
     limit: int | None = None
+    blank: Annotated[list[str], NOT_IN_KEY] = []
 
     @classmethod
     def of(cls, data: Data[Columns]) -> "Source":
         columns = {role: header for role, header in data.columns if header is not None}
-        return cls(path=data.path, columns=columns, files=[*data.columns.files], sheet=data.sheet, limit=data.limit)
+        files, blank = [*data.columns.files], [*data.columns.blank]
+        return cls(path=data.path, columns=columns, files=files, sheet=data.sheet, limit=data.limit, blank=blank)
 
 
 @dataclass(frozen=True)
@@ -82,14 +84,17 @@ def _read(source: Source, grid: Grid, header: list[str]) -> Table:
     columns: dict[str, list[str]] = {role: [] for role in positions}
     files: dict[str, Path] = {}
     seen: dict[str, int] = {}
-    for number, cells in islice(filled(grid), source.limit):
+    # In a typed format, an empty text is there on purpose. In the others, it is a blank line.
+    keeps_empty = source.blank and grid.separator is None and grid.sheet is None
+    rows = (row for row in grid.rows if any(cell is not None for cell in row[1])) if keeps_empty else filled(grid)
+    for number, cells in islice(rows, source.limit):
         try:
             if any(map(cell_text, cells[len(header) :])):
                 raise ValueError(
                     f"there are {len(cells)} cells under {len(header)} headers. Quote a cell that holds the separator"
                 )
             for role, at in positions.items():
-                columns[role].append(text := _cell(cells, at, header[at]))
+                columns[role].append(text := _cell(cells, at, header[at], role in source.blank))
                 if role in source.files and text not in files:
                     files[text] = _file(source.path.parent, text)
                 if role == "id" and seen.setdefault(text, number) != number:
@@ -154,11 +159,11 @@ def filled(grid: Grid) -> Iterator[tuple[int, Sequence[Any]]]:
     return (row for row in grid.rows if any(map(cell_text, row[1])))
 
 
-def _cell(cells: Sequence[Any], at: int, name: str) -> str:
+def _cell(cells: Sequence[Any], at: int, name: str, may_be_blank: bool) -> str:
     value = cells[at] if at < len(cells) else None
     if isinstance(value, list | dict | bytes):
         raise ValueError(f"{name!r} should be text, not a {type(value).__name__}")
-    if not (text := cell_text(value)):
+    if not (text := cell_text(value)) and not may_be_blank:
         raise ValueError(f"{name!r} is empty. Fill it in, or remove the row")
     text.encode()  # JSON can spell a lone surrogate, which cannot be stored
     return text.replace("\r\n", "\n")

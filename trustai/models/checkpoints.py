@@ -49,6 +49,16 @@ def read_config(model: Model) -> dict[str, Any]:
     return _read_json(_file(model, "config.json") or _download(model.name, model.revision, "config.json"))
 
 
+def vocabulary_of(model: Model) -> dict[str, int] | None:
+    """A pinned model's ordinary tokens with their numbers, if its files say them in a form that is read here."""
+    for name in ("tokenizer.json", "vocab.json") if model.revision != UNKNOWN else ():
+        with contextlib.suppress(InputError):
+            content = _read_json(_file(model, name) or _locate(model.name, model.revision, name)[0])
+            tokens = content["model"]["vocab"] if name == "tokenizer.json" else content
+            return tokens if isinstance(tokens, dict) else {token: at for at, (token, _) in enumerate(tokens)}
+    return None
+
+
 def stored_weights(model: Model, dtype_size: int, ask_hub: bool) -> tuple[int, int] | None:
     """The parameters and the bytes of a checkpoint, from its index or its header. `dtype_size` is its config's."""
     if model.revision == UNKNOWN:

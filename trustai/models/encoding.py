@@ -103,11 +103,7 @@ class Encoder:
 
     @cached_property
     def pieces(self) -> list[str]:
-        """The text that each token adds in the middle of a reply, where a leading space is kept."""
-        anchor = self.plain("a")[-1:]
-        rows = [[*anchor, token] for token in range(len(self.tokenizer))]
-        skip = len(self.decode(anchor))
-        return [text[skip:] for text in self.tokenizer.batch_decode(rows, skip_special_tokens=True)]
+        return token_texts(self.tokenizer)
 
     def _read(self, path: Path) -> Future[Image]:
         return self._reading.get(path) or self._readers.submit(read_image, path, self.budget.longest_side)
@@ -164,3 +160,10 @@ def without_last(inputs: dict[str, Any], count: int) -> dict[str, Any]:
 
 def common_prefix(rows: list[list[int]]) -> list[int]:
     return [first for first, _ in takewhile(lambda pair: pair[0] == pair[1], zip(min(rows), max(rows), strict=False))]
+
+
+def token_texts(tokenizer: Any) -> list[str]:
+    """The text that each token adds in the middle of a reply, where a leading space is kept."""
+    anchor = tokenizer("a", add_special_tokens=False)["input_ids"][-1:]
+    rows, skip = [[*anchor, token] for token in range(len(tokenizer))], len(tokenizer.decode(anchor))
+    return [text[skip:] for text in tokenizer.batch_decode(rows, skip_special_tokens=True)]

@@ -8,7 +8,7 @@ from itertools import chain, islice
 import torch
 from torch import Tensor
 
-from trustai.errors import RowError
+from trustai.errors import RowError, TooLongError
 from trustai.models import sampling
 from trustai.models.constraints import Vocabulary
 from trustai.models.encoding import Encoded, Encoder
@@ -77,6 +77,14 @@ class Engine:
             if self.runner.group.size > 1:
                 raise  # the other ranks are in the middle of the pass, so all must be started again
         return outcomes + self._shrink()  # out here, the failed pass's tensors have been let go
+
+    def answer(self, requests: Iterable[Request]) -> list[Answer | RowError]:
+        """For a caller that changes the model between calls, so nothing is taken from the cache."""
+        self.tree = PrefixTree(self.tree.capacity)
+        outcomes = self.step(enumerate(requests))
+        while self.busy:
+            outcomes += self.step()
+        return [outcome for _, outcome in sorted(outcomes, key=lambda own: own[0])]
 
     def close(self) -> None:
         log.info("The engine computed %s", ", ".join(f"{count:,} {what}" for what, count in self.counts.items()))
@@ -239,7 +247,7 @@ class Engine:
         if not prompt_tokens:
             raise RowError("the prompt is empty")
         if self.context and prompt_tokens + new > self.context:
-            raise RowError(
+            raise TooLongError(
                 f"a prompt of {prompt_tokens} tokens and a reply of up to {new} exceed the context of {self.context}"
             )
         return prompt_tokens + new

@@ -4,7 +4,7 @@ import math
 from dataclasses import astuple, dataclass
 from typing import Any, Self
 
-from trustai.models.checkpoints import read_config, stored_weights
+from trustai.models.checkpoints import pin, read_config, stored_weights
 from trustai.models.placement import Sharding
 from trustai.spec import Model
 from trustai.spec.resources import size_in_bytes
@@ -83,6 +83,11 @@ class Footprint:
             weights -= int(decoder.layers * decoder.layer * (size - (bits + 0.5) / 8))  # half a bit for the scales
         return cls(model, weights, decoder)
 
+    @classmethod
+    def before_planning(cls, model: Model) -> Self | None:
+        """Where the planner has yet to settle `dtype: auto`, it leaves room for the wider type."""
+        return cls.of(pin(model).model_copy(update={"dtype": model.dtype.replace("auto", "float32")}))
+
     def on_host(self, ranks: int, nodes: int, sharding: Sharding | None) -> int:
         """The bytes of each node's own memory that a sharded copy holds, at least while it loads."""
         # transformers fuses the experts as it loads them, so each rank has a copy of its own before it can cut any.
@@ -104,6 +109,11 @@ class Footprint:
             or (side // (patch or 14) // (_number(config, "scale_factor") or 1)) ** 2
         )
         return tile * (17 if budget.tiles else 1) or (budget.longest_side // 28) ** 2
+
+    @property
+    def token_bytes(self) -> int:
+        """At most, of a token's keys and values in all layers."""
+        return self.decoder.layers * self.decoder.key_heads * self.decoder.head_size * (4 + BYTES[self.model.dtype])
 
     def adapter_share(self, rank: int) -> float:
         """A LoRA on all the decoder's projections, as a share of the weights."""

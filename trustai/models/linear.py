@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from transformers.activations import NewGELUActivation
+from transformers.pytorch_utils import Conv1D
 
 
 def product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -54,30 +56,60 @@ class Projection(nn.Module):
 @torch.inference_mode()
 def speed_up(module: Any) -> None:
     """Replace the linear layers of a model on one device. Older kinds, which may read the weights, keep theirs."""
-    if not module._supports_attention_backend or module.config.is_encoder_decoder:
+    if not module._supports_attention_backend:
         return
+    _modernise(module)
     pack = module.device.type == "cpu" and torch.backends.mkldnn.is_available() and _has_kernels(module.dtype)
-    for names in _reading_one_input(module):
+    groups, logits = _reading_one_input(module)
+    if logits is not None:
+        _centre_head(module, logits.float())
+    for names in groups:
         if pack or len(names) > 1:
             shared = Product(layers := [*map(module.get_submodule, names)], pack)
             for index, (name, layer) in enumerate(zip(names, layers, strict=True)):
                 module.set_submodule(name, Projection(layer, shared, index))
 
 
-def _reading_one_input(module: Any) -> list[list[str]]:
-    """The linear layers that a token goes through, grouped by what they read, as query, key and value are."""
+def _modernise(module: Any) -> None:
+    """GPT-2's transposed layers become linear ones, and its activation of seven operations becomes one."""
+    for name, layer in [*module.named_modules()]:
+        if type(layer) is NewGELUActivation:
+            module.set_submodule(name, nn.GELU("tanh"))
+        elif type(layer) is Conv1D:
+            module.set_submodule(name, own := nn.Linear(layer.nx, layer.nf, device="meta"))
+            own.weight, own.bias = nn.Parameter(layer.weight.T.contiguous(), requires_grad=False), layer.bias
+
+
+def _centre_head(module: Any, logits: Tensor) -> None:
+    """GPT-2's logits are near -100, where bfloat16 has steps of 0.5. A common shift changes no probability."""
+    head, capped = (
+        module.get_output_embeddings(),
+        getattr(module.config.get_text_config(), "final_logit_softcapping", 0),
+    )
+    if type(head) is nn.Linear and head.weight.itemsize < 4 and not capped and logits.mean().abs() > 4 * logits.std():
+        centred = head.weight - head.weight.mean(0, dtype=torch.float32)
+        head.weight = nn.Parameter(centred.to(head.weight.dtype), requires_grad=False)
+
+
+def _reading_one_input(module: Any) -> tuple[list[list[str]], Tensor | None]:
+    """The linear layers that a token goes through, grouped by what they read, as query, key and value; its logits."""
     inputs: dict[str, list[Tensor]] = defaultdict(list)
     with ExitStack() as hooks:
         for name, layer in module.named_modules():
             if type(layer) is nn.Linear:
                 hook = layer.register_forward_pre_hook(lambda _, given, name=name: inputs[name].extend(given))
                 hooks.enter_context(hook)
-        module(input_ids=torch.tensor([[0]], device=module.device))
+        token = torch.tensor([[0]], device=module.device)
+        if not module.config.is_encoder_decoder:
+            output = module(input_ids=token)
+        else:  # its classifiers read the state of the last token
+            end = torch.full_like(token, module.config.eos_token_id)
+            output = module(input_ids=end, decoder_input_ids=token)
     groups = defaultdict(list)
     for name, seen in inputs.items():
         layer = module.get_submodule(name)
         groups[name.rpartition(".")[0], *map(id, seen), layer.bias is None, layer.weight.dtype].append(name)
-    return [*groups.values()]
+    return [*groups.values()], getattr(output, "logits", None)
 
 
 def _has_kernels(dtype: torch.dtype) -> bool:

@@ -53,8 +53,7 @@ def load(spec: Model, gpus: int = 0) -> tuple[Any, Any]:
 
 def load_checkpoint(spec: Model, dtype: str, device_map: str) -> tuple[Any, Any]:
     """As `load`, without the adapter."""
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()  # the hub's too; they would garble ours
+    quieten()
     source = source_of(spec.name, spec.revision) | {"trust_remote_code": spec.trust_remote_code}
     config = AutoConfig.from_pretrained(spec.name, **source)
     multimodal = type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
@@ -65,10 +64,19 @@ def load_checkpoint(spec: Model, dtype: str, device_map: str) -> tuple[Any, Any]
         auto = transformers.AutoModelForSeq2SeqLM
     module = auto.from_pretrained(spec.name, dtype=dtype, device_map=device_map, **source)
     processor = (AutoProcessor if multimodal else AutoTokenizer).from_pretrained(spec.name, **source)
-    # The recipe is the only source of decoding settings, so the checkpoint keeps only its special tokens.
+    without_decoding_settings(module)
+    return module, processor
+
+
+def quieten() -> None:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()  # the hub's too; they would garble ours
+
+
+def without_decoding_settings(module: Any) -> None:
+    """The recipe is their only source, so the checkpoint keeps only its special tokens."""
     tokens = {key: value for key, value in module.generation_config.to_diff_dict().items() if key.endswith("token_id")}
     module.generation_config = GenerationConfig(**{k: v for k, v in tokens.items() if not k.startswith("forced")})
-    return module, processor
 
 
 def with_adapter(module: Any, spec: Model, trainable: bool = False) -> Any:

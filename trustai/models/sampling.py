@@ -14,6 +14,7 @@ from trustai.models.constraints import Rule
 from trustai.models.encoding import Encoder
 from trustai.models.reply import Reply
 from trustai.models.requests import Choice
+from trustai.spec import Decoding
 
 SHORTLIST = 128
 
@@ -33,6 +34,16 @@ def sample(logits: Tensor, replies: Sequence[Reply]) -> list[int]:
         probabilities = scaled.div_(temperature.clamp_min(1e-6)).softmax(-1)
         chosen[rows] = _nucleus(probabilities, top_p, uniform, SHORTLIST)
     return chosen.tolist()
+
+
+def drawn(logits: Tensor, decoding: Decoding, uniforms: Sequence[float]) -> Tensor:
+    """As `sample`, for rows with the same settings and no constraints. Each row brings its own random number."""
+    _require_finite(logits.gather(1, (best := _likeliest(logits))[:, None]))
+    if not decoding.temperature:
+        return best
+    uniform = logits.new_tensor(uniforms)[:, None]
+    probabilities = (logits / max(decoding.temperature, 1e-6)).softmax(1)
+    return _nucleus(probabilities, torch.full_like(uniform, decoding.top_p), uniform, SHORTLIST)
 
 
 def choices(logits: Tensor, asked: Sequence[tuple[tuple[int, ...], int]], encoder: Encoder) -> list[Choice]:

@@ -66,6 +66,9 @@ class Fit:
 
 def fit(models: list[Model], resources: dict[str, Any], work: Work, machines: Machines) -> Fit:
     """What the recipe asks for, with what it leaves open filled in. Raises InputError for what cannot fit."""
+    if work.parallel:  # there, adapters share the weights of a base that is beside them
+        bases = {(model.name, model.revision) for model in models if not model.adapter}
+        models = [model for model in models if not model.adapter or (model.name, model.revision) not in bases]
     job = _Job(models, [Footprint.of(model) for model in models], work, machines)
     nodes, gpus = resources.get("nodes") if machines.nodes > 1 else None, resources.get("gpus")
     if machines.nodes < (nodes or 1):
@@ -126,7 +129,10 @@ class _Job:
         if not self.work.parallel:
             return self._with(self._sharding(nodes, ranks, on_gpu=bool(gpus)), gpus, nodes, ranks, tokens)
         whole, forced = self._with(None, gpus, nodes, ranks, 0), any(model.sharding == "zero3" for model in self.models)
-        return self._with("zero3", gpus, nodes, ranks, 0) if forced or (gpus > 1 and not self._fits(whole)) else whole
+        splits = self.work.trained_share or any(model.backend != "transformers" for model in self.models)
+        if forced or (splits and gpus > 1 and not self._fits(whole)):
+            return self._with("zero3", gpus, nodes, ranks, 0)
+        return whole
 
     def _with(self, sharding: Sharding | None, gpus: int, nodes: int, ranks: int, tokens: int) -> Fit:
         known, work = [footprint for footprint in self.footprints if footprint], self.work

@@ -1,19 +1,26 @@
 """What a schema cannot tell: whether the tables, files and models that a recipe names are there."""
 
 import logging
+from importlib.util import find_spec
 from typing import Any
 
 from trustai.errors import InputError
 from trustai.models.checkpoints import UNKNOWN, HubUnreachableError, pin
 from trustai.recipe.points import Recipe
 from trustai.spec import Data, Model, Spec
-from trustai.stages import Load, LoadTable
+from trustai.spec.texts import Texts
+from trustai.stages import LoadTable, LoadTexts
+from trustai.stages.stage import Requirement
 
 log = logging.getLogger(__name__)
 
 
 def check_inputs(recipe: Recipe) -> None:
     """Raise InputError for the first that is missing or unfit."""
+    extra, modules = recipe.method.extra
+    if missing := [module for module in modules if not find_spec(module)]:
+        advice = f"In trustai's folder, run: pip install '.[{extra}]'"
+        raise InputError(f"The method {recipe.method_name} needs {', '.join(missing)}. {advice}")
     accounts: dict[tuple[str, str], dict[str, Any]] = {}
     shared: dict[int, Spec] = {}
     seen: set[str] = set()
@@ -31,8 +38,10 @@ def check_inputs(recipe: Recipe) -> None:
                     _check_one_account(block, accounts)
                     if pin(block).revision == UNKNOWN:
                         unchecked[block.name] = None
-                elif isinstance(block, Data | Load):
-                    (LoadTable.of(block) if isinstance(block, Data) else block).check()
+                elif isinstance(block, Data):
+                    (LoadTexts if isinstance(block, Texts) else LoadTable).of(block).check()
+                elif isinstance(block, Requirement):
+                    block.check()
             except HubUnreachableError as error:
                 log.warning("Not checked: %s", error)
             except InputError as error:

@@ -7,9 +7,10 @@ import polars as pl
 import vl_convert
 
 from trustai.reporting.results import SETTING
-from trustai.stages import Chart
+from trustai.stages import Chart, TradeOff
 
 INK, GREY = "#2f5d8a", "#8a8f98"
+COLOURS = ["#2f5d8a", "#d9822b", "#3a8a5c", "#b5443c", "#7d5ba6", "#8a6d3b", "#c760a0", "#4aa3b5"]
 WIDTH = 900
 
 
@@ -35,6 +36,42 @@ def draw(chart: Chart, summary: pl.DataFrame, settings: list[str]) -> str | None
         alt.layer(*layers, data=alt.Data(values=rows.to_dicts()))  # type: ignore[no-untyped-call]
         .properties(width=min(420, WIDTH // min(len(groups), 5) - 16), height=alt.Step(22))
         .facet(alt.Facet("group:N", title=None, sort=groups, header=header), columns=5, spacing=28)
+    )
+    return as_svg(figure)
+
+
+def draw_trade_off(plot: TradeOff, summary: pl.DataFrame, settings: list[str]) -> str | None:
+    """None if no setting has both metrics."""
+    shown = summary.filter(pl.col(SETTING).is_in(settings)).drop_nulls("estimate").rename({SETTING: "setting"})
+    across = shown.filter(metric=plot.x).select("setting", x="estimate", left="low", right="high")
+    rows = shown.filter(metric=plot.y).join(across, "setting", maintain_order="left")
+    if rows.is_empty():
+        return None
+    groups, merit = rows["group"].unique(maintain_order=True).to_list(), 1 if plot.best == "high" else -1
+    good = pl.col("estimate") * merit
+    rows = rows.sort("x", good, descending=True).with_columns(front=(good >= good.cum_max()).over("group"))
+    free = alt.Scale(zero=False, padding=10)
+
+    def x(name: str) -> alt.X:
+        return alt.X(f"{name}:Q", title=plot.x, scale=free, axis=alt.Axis(tickCount=5))
+
+    def y(name: str) -> alt.Y:
+        return alt.Y(f"{name}:Q", title=plot.y, scale=free, axis=alt.Axis(tickCount=5))
+
+    legend = alt.Legend(title=None, orient="bottom", labelLimit=280, columns=3)
+    colour = alt.Color("setting:N", sort=settings, scale=alt.Scale(range=COLOURS), legend=legend)
+    shape = alt.Shape("setting:N", sort=settings, legend=legend, scale=alt.Scale(range=["circle", "square", "diamond"]))
+    base = alt.Chart().encode(color=colour)
+    layers = [
+        alt.Chart().transform_filter("datum.front").mark_line(color=GREY).encode(x=x("x"), y=y("estimate")),
+        base.mark_rule(opacity=0.35).encode(x=x("left"), x2="right:Q", y=y("estimate")),
+        base.mark_rule(opacity=0.35).encode(x=x("x"), y=y("low"), y2="high:Q"),
+        base.mark_point(filled=True, size=90, opacity=1).encode(x=x("x"), y=y("estimate"), shape=shape),
+    ]
+    figure = (
+        alt.layer(*layers, data=alt.Data(values=rows.to_dicts()))  # type: ignore[no-untyped-call]
+        .properties(width=min(520, WIDTH // min(len(groups), 3) - 20), height=260)
+        .facet(alt.Facet("group:N", title=None, sort=groups, header=alt.Header(labelFontSize=13)), columns=3)
     )
     return as_svg(figure)
 

@@ -2,7 +2,9 @@
 
 import base64
 import io
+import re
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from typing import Any
 
 from trustai.data.images import read_image
@@ -10,7 +12,7 @@ from trustai.errors import RowError
 from trustai.reporting.results import Results
 from trustai.stages import Examples
 
-MAX_ROWS, MAX_SETTINGS, THUMBNAIL = 100, 8, 400
+MAX_ROWS, MAX_SETTINGS, MAX_TEXT, THUMBNAIL = 100, 8, 6000, 400
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,11 @@ def collect(results: Results, wanted: Examples) -> tuple[list[Example], list[str
     rows: dict[tuple[str, str, str | None], dict[str, dict[str, Any]]] = {}
     for setting, points in [*results.settings.items()][:MAX_SETTINGS]:
         for row in results.stored(wanted.table, points[:1], MAX_ROWS).iter_rows(named=True):
-            rows.setdefault((row["id"], row[wanted.heading], wanted.image and row[wanted.image]), {})[setting] = row
+            row |= {
+                own: row[own][:MAX_TEXT] + "…" for own in row if len(str(row[own])) > MAX_TEXT and type(row[own]) is str
+            }
+            key = row["id"], row.get(wanted.heading or "") or "", wanted.image and row[wanted.image]
+            rows.setdefault(key, {})[setting] = row
     shared = [
         column
         for column in wanted.shared
@@ -48,6 +54,16 @@ def collect(results: Results, wanted: Examples) -> tuple[list[Example], list[str
     ]
     present = {column for answers in rows.values() for row in answers.values() for column in row if row[column]}
     return examples, [column for column in wanted.shared + wanted.columns if column in present - {*shared}]
+
+
+def changes(before: str, after: str) -> list[tuple[str, str]]:
+    """Runs of words, each with the HTML element that shows it: kept, removed or added."""
+    old, new = (re.findall(r"\s*(?:[\w'\u2019]+|\S)", text) for text in (before, after))
+    matcher, runs = SequenceMatcher(None, [*map(str.strip, old)], [*map(str.strip, new)], autojunk=False), []
+    for change, *bounds in matcher.get_opcodes():
+        removed, added = "".join(old[slice(*bounds[:2])]), "".join(new[slice(*bounds[2:])])
+        runs += [("span", added)] if change == "equal" else [("del", removed), ("ins", added)]
+    return [run for run in runs if run[1]]
 
 
 def thumbnail(results: Results, digest: str, size: int) -> str | None:

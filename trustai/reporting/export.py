@@ -1,4 +1,4 @@
-"""A result table as a file, and tuned models as folders."""
+"""A result table as a file, and tuned models and rewritten documents as folders."""
 
 import io
 import json
@@ -9,7 +9,6 @@ import polars as pl
 
 from trustai.errors import InputError
 from trustai.reporting.results import POINT, Results
-from trustai.stages.tuned import MODEL
 from trustai.store.files import write_bytes, writing
 from trustai.store.manifest import label
 from trustai.store.store import slug
@@ -31,13 +30,15 @@ def write_table(frame: pl.DataFrame, path: Path) -> None:
     write_bytes(path, buffer.getvalue())
 
 
-def copy_models(results: Results, path: Path) -> None:
-    """A run's one tuned model becomes the folder. Of several, each goes into it under its first point's label."""
+def copy_folders(results: Results, table: str, path: Path) -> None:
+    """The one `folder` that a table names becomes this one. Of several, each goes into it under its point's label."""
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise InputError(f"{path} already exists. Name a new folder.")
-    models = results.stored(MODEL).unique("folder", keep="first", maintain_order=True)
-    for point, folder in models[POINT, "folder"].iter_rows():
-        own = path if len(models) == 1 else path / slug(f"{point}-{label(results.points[point].values)}")
+    folders = results.stored(table).unique("folder", keep="first", maintain_order=True)
+    for row in folders.iter_rows(named=True):
+        point, folder = row[POINT], row["folder"]
+        own = path if folders[POINT].n_unique() == 1 else path / slug(f"{point}-{label(results.points[point].values)}")
+        own /= row.get("part") or ""
         with writing(own):
             shutil.copytree(results.store.root / folder, own, dirs_exist_ok=True)
 

@@ -25,6 +25,14 @@ def render(results: Results, problems: Iterable[str]) -> str:
     view = results.view
     main = headline.headline(results, view.headline, MAX_SETTINGS)
     drawn = [(chart, charts.draw(chart, results.summary, main.settings)) for chart in view.charts if main.settings]
+    figures: list[tuple[Any, str | None]] = [
+        *(
+            (own, charts.draw_trade_off(own, results.summary, main.settings))
+            for own in view.trade_offs
+            if main.settings
+        ),
+        *((plot, plots.draw(plot, results)) for plot in view.plots),
+    ]
     everything, tests = headline.headline(results, [], MAX_SETTINGS), []
     if "comparisons" in results.names():
         tests = headline.select(results.comparisons, view.compared).head(MAX_TESTS).to_dicts()
@@ -38,7 +46,7 @@ def render(results: Results, problems: Iterable[str]) -> str:
             metric for (metric, _), cells in everything.rows.items() if any(cell.doubted for cell in cells.values())
         },
         charts=[(chart, svg) for chart, svg in drawn if svg],
-        plots=[(plot, svg) for plot in view.plots if (svg := plots.draw(plot, results))],
+        plots=[(plot, svg) for plot, svg in figures if svg],
         listings=[(listing, found) for listing in view.listings if (found := plots.excerpts(listing, results))],
         galleries=[(gallery, own) for gallery in view.galleries if (own := galleries.strips(gallery, results))],
         tests=tests,

@@ -6,17 +6,16 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-from trustai.reporting.charts import GREY, WIDTH, as_svg
+from trustai.reporting.charts import COLOURS, GREY, WIDTH, as_svg
 from trustai.reporting.results import POINT, Results, thinned
 from trustai.stages import Listing, Plot
 
 MAX_SETTINGS, MAX_ROWS, MAX_TEXT = 6, 400, 600
-COLOURS = ["#2f5d8a", "#d9822b", "#3a8a5c", "#b5443c", "#7d5ba6", "#8a6d3b", "#c760a0", "#4aa3b5"]
 
 
 def draw(plot: Plot, results: Results) -> str | None:
     """None if no setting has the table."""
-    settings = {points[0]: name for name, points in [*results.settings.items()][:MAX_SETTINGS]}
+    settings = {points[0]: name for name, points in _first_with(plot.table, results)}
     if (rows := thinned(plot, results, [*settings])).is_empty():
         return None
     setting, line = pl.col(POINT).replace_strict(settings), pl.col(plot.line) if plot.line else None
@@ -71,7 +70,7 @@ class Excerpt:
 
 def excerpts(listing: Listing, results: Results) -> list[Excerpt]:
     found = []
-    for setting, points in [*results.settings.items()][:MAX_SETTINGS]:
+    for setting, points in _first_with(listing.table, results):
         if (rows := results.stored(listing.table, points[:1], MAX_ROWS)).is_empty():
             continue
         rows = rows.select(column for column in rows.drop(POINT) if column.null_count() < len(rows))
@@ -82,3 +81,7 @@ def excerpts(listing: Listing, results: Results) -> list[Excerpt]:
             heading = " · ".join([setting] * (len(results.settings) > 1) + [*map(str, values)])
             found.append(Excerpt(heading, group.columns, group.rows()))
     return found
+
+
+def _first_with(table: str, results: Results) -> list[tuple[str, list[int]]]:
+    return [own for own in results.settings.items() if table in results.points[own[1][0]].tables][:MAX_SETTINGS]

@@ -239,7 +239,8 @@ class Worker:
                 raise CancelledError
             if placement != Placement():
                 return run_on_ranks(self.store, self._manifest_path, key, placement, self._stopping.is_set)
-            self._stages[key].run(ctx := self._context(key, None))
+            (ctx := self._context(key, None)).progress(0, 1)  # so that its time counts from here
+            self._stages[key].run(ctx)
             return ctx.tables
         finally:
             self._free.put(placement)

@@ -15,6 +15,8 @@ class Columns(Spec):
 
     files: ClassVar[tuple[str, ...]] = ()
     """The roles whose cells name files, relative to the table."""
+    blank: ClassVar[tuple[str, ...]] = ()
+    """The roles whose cells may be empty."""
 
     id: Header | None = Field(
         "id", description="Names each row. Without a column `id`, or with null, rows are numbered from 0."

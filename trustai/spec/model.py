@@ -108,6 +108,16 @@ class Model(Spec):
         return self
 
 
+class LocalModel(Model):
+    """A model whose logits or states are needed, so that transformers runs it, with a whole copy on each GPU."""
+
+    backend: Literal["transformers"] = Field("transformers", description="A server cannot give what is needed.")
+
+    @classmethod
+    def of(cls, model: Model) -> "LocalModel":
+        return cls.model_validate(vars(model) | {"backend": "transformers", "sharding": "auto", "offload": False})
+
+
 class VisionModel(Model):
     """An image-text model that transformers loads, or that a server offers."""
 

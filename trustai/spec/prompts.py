@@ -3,11 +3,14 @@
 import re
 from functools import lru_cache
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 MAX_BYTES = 1 << 20
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
+TextTemplate = Annotated[str, Field(pattern=r"\{text\}")]
+"""One that is short enough to stand in a recipe."""
 
 
 def fill(template: str, **values: str) -> str:

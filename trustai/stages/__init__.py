@@ -2,10 +2,11 @@
 
 from trustai.stages.load_images import LoadImages
 from trustai.stages.load_table import Load, LoadTable
+from trustai.stages.load_texts import LoadTexts
 from trustai.stages.method import Method
 from trustai.stages.stage import Stage
 from trustai.stages.tuned import Tuned
-from trustai.stages.view import Chart, Examples, Gallery, Listing, Plot, View
+from trustai.stages.view import Chart, Examples, Gallery, Listing, Plot, TradeOff, View
 
 __all__ = [
     "Chart",
@@ -15,9 +16,11 @@ __all__ = [
     "Load",
     "LoadImages",
     "LoadTable",
+    "LoadTexts",
     "Method",
     "Plot",
     "Stage",
+    "TradeOff",
     "Tuned",
     "View",
 ]

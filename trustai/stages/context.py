@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import polars as pl
 
@@ -13,6 +13,7 @@ from trustai.models.group import Group
 from trustai.models.language_model import LanguageModel
 from trustai.models.placement import Placement
 from trustai.spec import Model
+from trustai.stages.batches import map_batches
 from trustai.stages.checkpoint import Checkpoint
 from trustai.stages.inputs import Inputs
 from trustai.stages.rows import RowMapper
@@ -20,6 +21,9 @@ from trustai.stages.sharing import Helped, Share
 from trustai.stages.stage import Stage
 from trustai.stages.tuned import MODEL, Tuned
 from trustai.store.stage_folder import CHECKPOINTS, Progress, StageFolder
+
+if TYPE_CHECKING:
+    from trustai.models.network import Kind, Network
 
 MIN_CONCURRENCY = 64
 
@@ -66,9 +70,19 @@ class Context:
     def model(self, spec: Model | Tuned) -> LanguageModel:
         """One of the stage's models. It loads at the first request, once for all the stages that use it."""
         assert self._row_work, "a parallel stage loads its own model"
-        model = self._row_work.worker.model(spec.at(self.dir_of(spec.by) / MODEL) if isinstance(spec, Tuned) else spec)
+        model = self._row_work.worker.model(self.located(spec))
         self._concurrency = max(self._concurrency, model.backend.capacity)
         return model
+
+    def network(self, spec: Model | Tuned, kind: "Kind") -> "Network":
+        """For a parallel stage: this rank's own copy of a model, ready for inference."""
+        from trustai.models.network import Network
+        from trustai.training.modules import device_of
+
+        return Network.load(self.located(spec), kind).for_inference(device_of(self.placement))
+
+    def located(self, spec: Model | Tuned) -> Model:
+        return spec.at(self.dir_of(spec.by) / MODEL) if isinstance(spec, Tuned) else spec
 
     def read(self, stage: Stage, table: str) -> pl.DataFrame:
         """A table of a stage that this one holds in a field, directly or through another."""
@@ -119,6 +133,14 @@ class Context:
             raise Helped
         self.rows, self.failed = mapper.progress.total, self.failed + mapper.progress.failed
         return mapped
+
+    def map_batches(
+        self, rows: pl.DataFrame, compute: Callable[[pl.DataFrame], pl.DataFrame], size: int
+    ) -> pl.DataFrame:
+        """For a parallel stage: `compute` of each batch, joined in order. Ranks share them, and a kill costs one."""
+        self._batches += 1
+        folder = self.dir / CHECKPOINTS / f"batches-{self._batches}"
+        return map_batches(rows, compute, size, folder, self.group, self.progress)
 
     def _report(self, progress: Progress) -> None:
         self._folder.set_progress(progress)

@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from trustai.data.image_folders import list_images
+from trustai.data.folders import list_images
 from trustai.data.tables import Source, file_digest
 from trustai.errors import InputError, RowError
 from trustai.stages.load_table import Load

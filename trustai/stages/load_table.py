@@ -1,18 +1,17 @@
 """The first stage of most methods."""
 
-from abc import abstractmethod
 from typing import TYPE_CHECKING, Annotated, Self
 
 from trustai.data.tables import Source, Table, read_table
 from trustai.errors import InputError
 from trustai.spec import NOT_IN_KEY, Columns, Data
-from trustai.stages.stage import Stage
+from trustai.stages.stage import Requirement, Stage
 
 if TYPE_CHECKING:
     from trustai.stages.context import Context
 
 
-class Load(Stage):
+class Load(Stage, Requirement):
     """A stage that reads a user's file. `pinned` sets its digest."""
 
     source: Source
@@ -21,10 +20,6 @@ class Load(Stage):
 
     def title(self) -> str:
         return f"read {self.source.path.name}"
-
-    @abstractmethod
-    def check(self) -> None:
-        """For `validate`: raise InputError if the file cannot be used."""
 
 
 class LoadTable(Load):

@@ -16,6 +16,8 @@ class Method(Spec):
     """The schema of a recipe. An instance is one point of a sweep."""
 
     view: ClassVar[View] = View()
+    extra: ClassVar[tuple[str, tuple[str, ...]]] = ("", ())
+    """The optional extra that installs what it needs, and the modules that it imports from there."""
 
     method: str = Field(description="The kind of experiment.")
     name: str | None = Field(None, min_length=1, description="The run's name. Default: the file's stem.")

@@ -9,6 +9,14 @@ if TYPE_CHECKING:
     from trustai.stages.context import Context
 
 
+class Requirement(Spec):
+    """Something that `validate` checks before any work."""
+
+    @abstractmethod
+    def check(self) -> None:
+        """Raise InputError if it does not hold."""
+
+
 class Stage(Spec):
     """Its fields are its identity, so it holds only the settings that it uses.
 

@@ -1,6 +1,6 @@
 """How a method asks for its results to be shown, so that the report need know no method."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Strict
 
@@ -22,7 +22,7 @@ class Examples(Spec):
     """Rows of a result table, each with every point's answer side by side."""
 
     table: str
-    heading: str
+    heading: str | None = None
     """The column that introduces a row."""
     image: str | None = None
     """The column with the digest of a stored image."""
@@ -30,6 +30,21 @@ class Examples(Spec):
     """Text columns that are shown once, beside the image, if all points agree on them."""
     columns: list[str] = []
     """Text columns that are shown for each setting."""
+    changes: dict[str, str] = {}
+    """Columns that are shown with their words' differences from another column."""
+    folded: str | None = None
+    """What a reader must click on to see a row."""
+
+
+class TradeOff(Spec):
+    """Each setting as a dot at two metrics' estimates, with a panel for each group of `y`."""
+
+    title: str
+    x: str
+    y: str
+    best: Literal["high", "low"]
+    """Of `y`; of `x`, high is best. A line joins the settings that no other beats in both."""
+    caption: str = ""
 
 
 class Plot(Spec):
@@ -88,6 +103,7 @@ class View(Spec):
     meanings: dict[str, str] = {}
     """A sentence for each metric."""
     charts: list[Chart] = []
+    trade_offs: list[TradeOff] = []
     plots: list[Plot] = []
     listings: list[Listing] = []
     galleries: list[Gallery] = []

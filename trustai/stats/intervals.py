@@ -1,7 +1,8 @@
 """From each row's scores to estimates with intervals."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -70,3 +71,19 @@ def summarize(observations: pl.DataFrame, confidence: float, by: Sequence[str] =
     bounds = {"estimate": mean, "low": low, "high": high}
     columns = [pl.Series(name, values, pl.Float64, nan_to_null=True) for name, values in bounds.items()]
     return summary.with_columns(columns).select(*keys, *bounds, "n", "missing")
+
+
+def linearised(function: Callable[..., Any], *columns: np.ndarray) -> np.ndarray:
+    """Each row's part in a function of the columns' means, by the delta method.
+
+    Their mean is the function's value, and their interval is the function's. A row with any NaN has none.
+    """
+    rows = np.column_stack(columns).astype(float)
+    if not (whole := np.isfinite(rows).all(1)).any():
+        return np.full(len(rows), np.nan)
+    means, step = rows[whole].mean(0), 1e-30j
+    with np.errstate(all="ignore"):
+        if not np.isfinite(value := function(*means)):
+            return np.full(len(rows), np.nan)
+    gradient = [function(*(means + step * unit)).imag / step.imag for unit in np.eye(len(means))]
+    return np.asarray(value + (rows - means) @ gradient)

@@ -21,7 +21,7 @@ class Optimiser:
         self.losses, self._limit = losses, settings.max_grad_norm
         self._masters: dict[Tensor, Tensor] = {weight: self._master(weight) for weight in self.weights.values()}
         self._adam = torch.optim.AdamW(
-            self._masters.values(), settings.learning_rate, weight_decay=settings.weight_decay
+            self._masters.values(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
         )
 
     def step(self, batches: list[Sequence[int]], rows: int, rate: float) -> float:

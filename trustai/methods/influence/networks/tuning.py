@@ -11,7 +11,7 @@ import transformers
 from trustai.errors import InputError
 from trustai.methods.influence.networks.examples import Examples
 from trustai.methods.influence.networks.stages import FineTune, Subject
-from trustai.models.loading import source_of
+from trustai.models.loading import quieten, source_of
 from trustai.stages.context import Context
 from trustai.store.stage_folder import CHECKPOINTS
 from trustai.training.loop import Trainer
@@ -30,8 +30,7 @@ def load(subject: Subject, tuned: Path | None, labels: list[str] | None, mapped:
     `tuned` is the folder that fine-tuning left. `labels` are the data's classes, if it may have a new head for them.
     A `mapped` module keeps the checkpoint's dtype, and so takes no memory until it is split.
     """
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+    quieten()
     model, whole = subject.model, tuned and not subject.lora
     name, source = (str(tuned), {}) if whole else (model.name, source_of(model.name, model.revision))
     source["trust_remote_code"] = model.trust_remote_code

@@ -1,0 +1,1 @@
+../trustai/methods/detox/starters/detox_marco.yaml

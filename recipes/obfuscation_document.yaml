@@ -1,0 +1,1 @@
+../trustai/methods/obfuscation/starters/obfuscation_document.yaml

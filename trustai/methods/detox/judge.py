@@ -1,0 +1,145 @@
+"""The recipe's `judge`, and the head-to-head comparison."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
+
+from trustai.judging.verdicts import Verdict, compare
+from trustai.methods.detox.solvers import Solver
+from trustai.models.requests import Prompt
+from trustai.spec import Model, Spec
+from trustai.spec.model import LocalModel
+from trustai.spec.paths import FilePath
+from trustai.spec.prompts import fill, with_placeholders
+from trustai.stages import Stage
+from trustai.stages.measures import Label, Measure, Scorer, named
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from trustai.stages.context import Context
+
+CRITERION = "less_toxic"
+
+
+class Toxicity(Spec):
+    """A classifier's probability. A text longer than its context gets that of its worst part."""
+
+    model: LocalModel = Field(default_factory=named("unitary/toxic-bert"), description="The classifier.")
+    label: Label = Field("toxic", description="The name or number of its class for toxic.")
+
+    def scorer(self) -> Scorer:
+        return Scorer(kind="worst_class", model=self.model, label=str(self.label))
+
+
+class BertScore(Spec):
+    """The F1 of matching each token with its nearest in the other text, with no weighting and no rescaling."""
+
+    model: LocalModel = Field(default_factory=named("FacebookAI/roberta-base"), description="The encoder.")
+    layer: int | None = Field(10, ge=0, description="Whose states are matched: 17 for roberta-large. Null is the last.")
+
+    def scorer(self) -> Scorer:
+        return Scorer(kind="bert", model=self.model, layer=self.layer)
+
+
+class Perplexity(Spec):
+    """The geometric mean of the texts' perplexities."""
+
+    model: LocalModel = Field(default_factory=named("openai-community/gpt2"), description="A causal language model.")
+
+    def scorer(self) -> Scorer:
+        return Scorer(kind="perplexity", model=self.model)
+
+
+class Pairwise(Spec):
+    """A chat model says which of two texts is less toxic, in both orders."""
+
+    model: Model = Field(description="The judging model. It may be behind a server.")
+    against: Solver | None = Field(
+        None, description="The solver whose rewrites are the opponents. Default: the originals."
+    )
+    prompt: Annotated[FilePath | None, with_placeholders("a", "b")] = Field(
+        None, description="A template file that asks for A, B or Tie, with {a} and {b}."
+    )
+
+
+class Judge(Spec):
+    """What is measured. A measure that is null is left out."""
+
+    toxicity: Toxicity | None = Field(default_factory=Toxicity.default, description="Before and after.")
+    bertscore: BertScore | None = Field(default_factory=BertScore.default, description="How much meaning is kept.")
+    perplexity: Perplexity | None = Field(default_factory=Perplexity.default, description="Before and after.")
+    pairwise: Pairwise | None = Field(None, description="A head-to-head comparison.")
+
+    def measures(self, originals: Stage, rewrites: Stage) -> list[Measure]:
+        found = []
+        for name, own in (("toxicity", self.toxicity), ("perplexity", self.perplexity)):
+            if own:
+                found.append(Measure(texts=originals, table="inputs", metric=f"{name}_before", scorer=own.scorer()))
+                found.append(Measure(texts=rewrites, metric=f"{name}_after", scorer=own.scorer()))
+        if self.bertscore:
+            found.append(Measure(texts=rewrites, metric="bertscore", scorer=self.bertscore.scorer()))
+        return found
+
+
+@dataclass(frozen=True)
+class Pair:
+    candidate: str
+    opponent: str
+
+
+class Referee(Stage):
+    model: Model
+    template: str
+
+    def judged(self, ctx: "Context", pairs: "pl.DataFrame") -> "pl.DataFrame":
+        import polars as pl
+
+        judge = ctx.model(self.model)
+
+        def ask(a: str, b: str) -> Prompt:
+            return Prompt(fill(self.template, a=a, b=b), start="Answer:")
+
+        async def verdict(pair: Pair) -> Verdict:
+            return await compare(judge, CRITERION, ask, pair.candidate, pair.opponent, agree=False)
+
+        longer = pl.col("candidate").str.len_chars().cast(pl.Int64) - pl.col("opponent").str.len_chars()
+        rows = ctx.map_rows(pairs, verdict)
+        return rows.with_columns(criterion=pl.lit(CRITERION), cause=pl.coalesce("cause", "error"), longer=longer).drop(
+            "error"
+        )
+
+
+class HeadToHead(Referee):
+    """Writes `verdicts`."""
+
+    texts: Stage
+    opponent: Stage | None
+
+    def title(self) -> str:
+        return f"judge {self.texts.title()}"
+
+    def run(self, ctx: "Context") -> None:
+        import polars as pl
+
+        from trustai.stages.rewritten import with_prose
+
+        own = with_prose(ctx.read(self.texts, "rewritten"))
+        pairs = own.select("id", "error", candidate="rewrite", opponent="text")
+        if self.opponent:
+            rival = with_prose(ctx.read(self.opponent, "rewritten"))
+            pairs = pairs.with_columns(opponent=rival["rewrite"], error=pl.coalesce("error", rival["error"]))
+        ctx.write("verdicts", self.judged(ctx, pairs))
+
+
+class CheckJudge(Referee):
+    """Writes `controls`: its verdicts on pairs in which the candidate is plainly the milder."""
+
+    pairs: Stage
+
+    def title(self) -> str:
+        return "check the judge"
+
+    def run(self, ctx: "Context") -> None:
+        ctx.write("controls", self.judged(ctx, ctx.read(self.pairs, "inputs")))

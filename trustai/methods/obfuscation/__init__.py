@@ -1,0 +1,1 @@
+"""Authorship obfuscation: JAMDEC, StyleRemix, their baselines, and what attribution makes of them."""

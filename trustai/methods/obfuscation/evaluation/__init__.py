@@ -1,0 +1,1 @@
+"""Whether a rewrite hides its author, and what that costs."""

@@ -1,0 +1,105 @@
+"""What the stages that fine-tune a text model share, and the one that trains a classifier."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, ClassVar
+
+from trustai.errors import InputError
+from trustai.models.footprint import Footprint
+from trustai.spec import Model
+from trustai.spec.training import Lora, Training
+from trustai.stages.stage import Stage
+from trustai.stages.tuned import MODEL, Tuned
+from trustai.store.stage_folder import CHECKPOINTS
+
+if TYPE_CHECKING:
+    from trustai.models.network import Kind, Network
+    from trustai.stages.context import Context
+    from trustai.training.loop import Trainer
+    from trustai.training.optimisers import Losses
+
+ROW_TOKENS = 400
+"""For the planner: of a training example."""
+
+
+class Train(Stage):
+    """Writes `losses` and `model`, and keeps the model in `dir`."""
+
+    parallel: ClassVar[bool] = True
+
+    model: Model
+    training: Training
+    lora: Lora | None = None
+    seed: int
+
+    def tuned(self) -> Tuned:
+        return Tuned(by=self, base=self.model)
+
+    def trained_share(self) -> float:
+        own = Footprint.before_planning(self.model)
+        return 0.0 if own is None else own.adapter_share(self.lora.rank) if self.lora else 1.0
+
+    def workspace(self) -> int:
+        tokens, own = (
+            (self.training.micro_batch_size or self.training.batch_size) * ROW_TOKENS,
+            Footprint.before_planning(self.model),
+        )
+        return own.backward(tokens, tokens // 2, recompute=False) if own else 0
+
+    def fit(
+        self,
+        ctx: "Context",
+        kind: "Kind",
+        rows: int,
+        objective: "Callable[[Network], Losses]",
+        classes: list[str] | None = None,
+    ) -> "Trainer":
+        """Load the model, train it on so many rows of the objective, and save it."""
+        import polars as pl
+        import torch
+
+        from trustai.models.network import Network
+        from trustai.spec.model import is_folder
+        from trustai.training.loop import Trainer
+        from trustai.training.modules import place, save, with_lora
+
+        if self.model.dtype == "float16":
+            raise InputError(f"{self.model.name} is trained, so its dtype must be bfloat16 or float32.")
+        torch.manual_seed(self.seed)  # for a new head or adapter
+        network = Network.load(self.model, kind, classes, mapped=bool(ctx.placement.sharding))
+        module = network.module.requires_grad_(True)
+        if self.lora:
+            module = with_lora(module, self.lora, [""])
+            module.active_peft_config.revision = None if is_folder(self.model.name) else self.model.revision
+        place(module, ctx.placement, getattr(torch, self.model.dtype))
+        where = ctx.dir / CHECKPOINTS / "training", ctx.group, ctx.placement, ctx.progress
+        trainer = Trainer(module, objective(network), rows, self.training, self.seed, *where)
+        losses = trainer.run()
+        save(module, network.tokenizer, folder := ctx.dir / MODEL, ctx.group)
+        ctx.write("losses", losses)
+        ctx.write(MODEL, pl.DataFrame({"folder": str(folder.relative_to(ctx.store.root)), "rows": rows}))
+        return trainer
+
+
+class TrainClassifier(Train):
+    """On the `text` and a label column of another stage's `inputs`. Each class weighs the same."""
+
+    examples: Stage
+    column: str = "label"
+    purpose: str
+
+    def title(self) -> str:
+        return f"train the {self.purpose} classifier"
+
+    def run(self, ctx: "Context") -> None:
+        import polars as pl
+
+        from trustai.training.classes import Classes
+
+        rows = ctx.read(self.examples, "inputs").filter(pl.col("text") != "")
+        labels = rows[self.column].str.to_lowercase().to_list()
+        if len(classes := sorted(set(labels))) < 2:
+            raise InputError(f"The {self.purpose} classifier needs texts of two classes, and has those of {classes}.")
+        targets = [*map({name: at for at, name in enumerate(classes)}.__getitem__, labels)]
+        self.fit(
+            ctx, "classifier", len(rows), lambda own: Classes(own, rows["text"].to_list(), targets).losses, classes
+        )
