@@ -86,7 +86,10 @@ def test_addresses_and_other_scripts_are_not_free_words():
         ("````\n```\ncode\n```\n````\nMine.", ["Mine."]),
         ("---\nNote: hello\nMine.\n---", ["---", "Note: hello", "Mine.", "---"]),
         ("a | b\n--- | ---\n1 | 2\n\nMine.", ["Mine."]),
-        ("> We wrote a long and angry letter to Dr.\n> Smith.", ["We wrote a long and angry letter to Dr. Smith."]),
+        (
+            "> We wrote a long and very angry letter to Dr.\n> Smith today.",
+            ["We wrote a long and very angry letter to Dr. Smith today."],
+        ),
         ("Run `make clean. Then go` now.", ["Run `make clean. Then go` now."]),
     ],
 )

@@ -28,7 +28,8 @@ class Training(Spec):
     micro_batch_size: int | None = Field(
         None,
         ge=1,
-        description="Rows that a rank computes at once. Lower it if memory runs out. Default: its whole share.",
+        description="Rows that a rank computes at once. Lower it if memory runs out. "
+        "Default: its whole share, or on a CPU a few texts.",
     )
     weight_decay: float = Field(0, ge=0, description="AdamW's.")
     schedule: Literal["linear", "cosine", "constant"] = Field(

@@ -49,14 +49,15 @@ class Train(Stage):
         self,
         ctx: "Context",
         kind: "Kind",
-        rows: int,
+        sizes: list[int],
         objective: "Callable[[Network], Losses]",
         classes: list[str] | None = None,
     ) -> "Trainer":
-        """Load the model, train it on so many rows of the objective, and save it."""
+        """Load the model, train it on the objective's rows, which have so many characters each, and save it."""
         import polars as pl
         import torch
 
+        from trustai.models.dense_attention import SLOW_MKL
         from trustai.models.network import Network
         from trustai.spec.model import is_folder
         from trustai.training.loop import Trainer
@@ -67,16 +68,18 @@ class Train(Stage):
         torch.manual_seed(self.seed)  # for a new head or adapter
         network = Network.load(self.model, kind, classes, mapped=bool(ctx.placement.sharding))
         module = network.module.requires_grad_(True)
+        if SLOW_MKL and not ctx.placement.gpus:  # the fused kernel's backward pass takes five times as long there
+            module.set_attn_implementation("eager")
         if self.lora:
-            module = with_lora(module, self.lora, [""])
+            module = with_lora(module, self.lora, [""], float32=False)  # the optimiser keeps float32 copies
             module.active_peft_config.revision = None if is_folder(self.model.name) else self.model.revision
         place(module, ctx.placement, getattr(torch, self.model.dtype))
         where = ctx.dir / CHECKPOINTS / "training", ctx.group, ctx.placement, ctx.progress
-        trainer = Trainer(module, objective(network), rows, self.training, self.seed, *where)
+        trainer = Trainer(module, objective(network), len(sizes), self.training, self.seed, *where, sizes=sizes)
         losses = trainer.run()
         save(module, network.tokenizer, folder := ctx.dir / MODEL, ctx.group)
         ctx.write("losses", losses)
-        ctx.write(MODEL, pl.DataFrame({"folder": str(folder.relative_to(ctx.store.root)), "rows": rows}))
+        ctx.write(MODEL, pl.DataFrame({"folder": str(folder.relative_to(ctx.store.root)), "rows": len(sizes)}))
         return trainer
 
 
@@ -101,5 +104,9 @@ class TrainClassifier(Train):
             raise InputError(f"The {self.purpose} classifier needs texts of two classes, and has those of {classes}.")
         targets = [*map({name: at for at, name in enumerate(classes)}.__getitem__, labels)]
         self.fit(
-            ctx, "classifier", len(rows), lambda own: Classes(own, rows["text"].to_list(), targets).losses, classes
+            ctx,
+            "classifier",
+            [*map(len, rows["text"])],
+            lambda own: Classes(own, rows["text"].to_list(), targets).losses,
+            classes,
         )

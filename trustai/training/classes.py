@@ -21,9 +21,6 @@ class Classes:
     def losses(self, rows: Sequence[int]) -> Tensor:
         """Weighted, so that each class counts the same. Of a text longer than the context, a window is drawn."""
         drawn = [own[int(torch.randint(len(own), ()))] for own in (self._windows[row] for row in rows)]
-        network, found = self._network, dict[int, Tensor]()
-        for batch in network.batches(drawn, cost=3):  # texts of like length together, so that little is padding
-            found.update(zip(batch, network.module(**network.padded([drawn[at] for at in batch])).logits, strict=True))
-        logits = torch.stack([found[at] for at in range(len(rows))]).float()
+        logits = self._network.module(**self._network.padded(drawn)).logits.float()
         targets, weights = self._targets[[*rows]].to(logits.device), self._weights.to(logits.device)
         return cross_entropy(logits, targets, weights, reduction="none")

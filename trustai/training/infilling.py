@@ -54,19 +54,14 @@ class Infilling:
 
     def losses(self, rows: Sequence[int]) -> Tensor:
         """Each text's mean cross-entropy. A held-out text is masked alike each time, so that epochs can be compared."""
-        network, found = self._network, dict[int, Tensor]()
-        targets = [self._located[row][0][: network.context] for row in rows]
-        inputs = [self._input(row)[: network.context] for row in rows]
-        for batch in network.batches(targets, cost=4):  # texts of like length together, so that little is padding
-            labels, counted = network.padded([targets[at] for at in batch]).values()
-            decoder = network.module.prepare_decoder_input_ids_from_labels(labels)
-            with network.logits_at(counted.bool()):
-                output = network.module(
-                    **network.padded([inputs[at] for at in batch]), decoder_input_ids=decoder, use_cache=False
-                )
-            each = cross_entropy(output.logits[0].float(), labels[counted.bool()], reduction="none")
-            found.update(zip(batch, each.split(counted.sum(1).tolist()), strict=True))
-        return torch.stack([found[at].mean() for at in range(len(rows))])
+        network = self._network
+        labels, counted = network.padded([self._located[row][0][: network.context] for row in rows]).values()
+        inputs = network.padded([self._input(row)[: network.context] for row in rows])
+        decoder = network.module.prepare_decoder_input_ids_from_labels(labels)
+        with network.logits_at(counted.bool()):
+            logits = network.module(**inputs, decoder_input_ids=decoder, use_cache=False).logits[0]
+        each = cross_entropy(logits.float(), labels[counted.bool()], reduction="none")
+        return torch.stack([own.mean() for own in each.split(counted.sum(1).tolist())])
 
     def _input(self, row: int) -> list[int]:
         if not self._share:

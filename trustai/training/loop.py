@@ -23,6 +23,8 @@ from trustai.training.snapshots import reader, write_snapshot
 
 CHECKPOINT_EVERY = 60.0
 """Seconds, or twenty times as long as the last checkpoint took."""
+CPU_CHARACTERS = 1600
+"""That a CPU computes at once. More leave its cache, and fewer wait for the weights."""
 
 
 def split(rows: int, settings: Training, seed: int) -> list[np.ndarray]:
@@ -44,6 +46,8 @@ class Trainer:
     progress: Callable[[int, int], None] = lambda *_: None
     held_out: Sequence[int] | None = None
     """The development rows, where they must not be drawn at random."""
+    sizes: Sequence[int] = ()
+    """Each row's characters. With them, a step's rows are computed in order of size, so that little is padding."""
 
     def __post_init__(self) -> None:
         settings, share = self.settings, -(-self.settings.batch_size // self.group.size)
@@ -53,7 +57,10 @@ class Trainer:
             self._training = np.setdiff1d(np.arange(self.rows), self._held_out)
         if not len(self._training):
             raise InputError("training.development leaves no row to train on.")
-        self._micro = min(settings.micro_batch_size or share, share)
+        on_cpu = (
+            round(CPU_CHARACTERS / max(1, np.mean(self.sizes))) or 1 if self.sizes and not self.placement.gpus else 0
+        )
+        self._micro = min(settings.micro_batch_size or on_cpu or share, share)
         self._batches, self._per_epoch = -(-share // self._micro), -(-len(self._training) // settings.batch_size)
         self._history: list[tuple[int, str, float]] = []
         self.development: dict[str, list[float]] = {}
@@ -90,14 +97,15 @@ class Trainer:
         ]
         torch.manual_seed(int(np.random.default_rng([self.seed, 2, step, self.group.rank]).integers(1 << 62)))
         self.module.train(self.settings.dropout)
-        loss = sum(self.group.gather(self._optimiser.step(self._split(rows, self._batches), len(rows), rate))) / len(
-            rows
-        )
+        loss = sum(
+            self.group.gather(self._optimiser.step(self._split(rows, self._batches, True), len(rows), rate))
+        ) / len(rows)
         return _finite(loss, "training", step + 1)
 
-    def _split(self, rows: np.ndarray, count: int) -> list[Sequence[int]]:
+    def _split(self, rows: np.ndarray, count: int, in_any_order: bool = False) -> list[Sequence[int]]:
         """This rank's share, as so many batches, of which the last may be empty."""
         own = rows[self.group.part(len(rows))].tolist()
+        own = sorted(own, key=self.sizes.__getitem__) if self.sizes and in_any_order else own
         return [own[index * self._micro : (index + 1) * self._micro] for index in range(count)]
 
     def _rate(self, step: int, steps: int) -> float:

@@ -47,7 +47,7 @@ def inside(name: str, modules: list[str]) -> bool:
     return any(not own or f"{name}.".startswith(f"{own}.") for own in modules)
 
 
-def with_lora(module: Any, lora: Lora, within: list[str], task: str | None = None) -> Any:
+def with_lora(module: Any, lora: Lora, within: list[str], task: str | None = None, float32: bool = True) -> Any:
     """A peft model, whose new adapter is drawn from torch's generator. With a `task`, its head is trained too."""
     from peft import LoraConfig, get_peft_model
 
@@ -73,6 +73,7 @@ def with_lora(module: Any, lora: Lora, within: list[str], task: str | None = Non
                 target_modules=targets,
                 modules_to_save=heads or None,
             ),
+            autocast_adapter_dtype=float32,
         )
 
 

@@ -26,7 +26,7 @@ def home(tmp_path_factory):
 
 EXPERTS = (
     "expert: {train: {path: detox/mild.csv, limit: 40}}, anti_expert: {train: {path: detox/rude.csv, limit: 40}}, "
-    "training: {learning_rate: 0.01}"
+    "training: {learning_rate: 0.02, epochs: 12, development: 0}"
 )
 MARCO = f"{{kind: marco, {EXPERTS}}}"
 
@@ -52,7 +52,7 @@ def launch(home, tiny):
 
 
 def test_masks_and_rewrites_are_those_of_the_plain_version(launch, home, tiny):
-    settings = {"threshold": 1.1, "expert_weight": 2.0, "anti_expert_weight": 1.5, "base_temperature": 2.0}
+    settings = {"threshold": 1.1, "expert_weight": 2.0, "anti_expert_weight": 0.5, "base_temperature": 3.0}
     run = launch(f"solver: {{{EXPERTS}, {json.dumps(settings)[1:]}")
     folders = dict(run.table("experts")["role", "folder"].rows())
     plain = PlainMarco(tiny("bart"), *(home / "store" / folders[role] for role in ("expert", "anti-expert")))

@@ -42,7 +42,7 @@ class TrainExpert(Train):
         texts = cut(ctx.read(self.texts, "inputs"), partial(passages, longest=LONGEST))["source"].to_list()
         if len(texts) < 2:
             raise InputError(f"The {self.role} needs two texts or more to learn from, and has {len(texts)}.")
-        self.fit(ctx, "seq2seq", len(texts), lambda network: Infilling(network, texts, self.masking).losses)
+        self.fit(ctx, "seq2seq", [*map(len, texts)], lambda network: Infilling(network, texts, self.masking).losses)
 
 
 class ListExperts(Stage):

@@ -117,10 +117,10 @@ class _Reader:
             encoder_outputs=(self.states,),
             attention_mask=self.mask,
             decoder_input_ids=tokens.repeat(len(self.states) // len(tokens), 1),
-            past_key_values=self.cache,
+            cache=self.cache,
             use_cache=True,
         )
-        self.cache = output.past_key_values
+        self.cache = output.cache
         logits: Tensor = output.logits[:, -1]
         return logits
 

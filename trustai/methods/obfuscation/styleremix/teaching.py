@@ -150,4 +150,4 @@ class TrainAdapter(Train):
             encoder = Encoder(network.tokenizer, self.model.image)
             return Replies(network.module, encoder, examples, device_of(ctx.placement)).losses
 
-        self.fit(ctx, "causal", len(examples), objective)
+        self.fit(ctx, "causal", [len(own.prompt.text + own.reply) for own in examples], objective)
