@@ -149,6 +149,26 @@ def bart(t):
     return module, words
 
 
+def m2m100(t):
+    import json
+    import tempfile
+    from pathlib import Path
+
+    import sentencepiece
+
+    spm, vocabulary = Path(tempfile.mkdtemp(), "spm.model"), Path(tempfile.mkdtemp(), "vocab.json")
+    with spm.open("wb") as file:
+        options = {"vocab_size": 60, "hard_vocab_limit": False, "minloglevel": 2}
+        sentencepiece.SentencePieceTrainer.train(sentence_iterator=iter([TEXT]), model_writer=file, **options)
+    pieces = sentencepiece.SentencePieceProcessor(str(spm))
+    tokens = ["<s>", "<pad>", "</s>", "<unk>", *map(pieces.id_to_piece, range(3, len(pieces)))]
+    vocabulary.write_text(json.dumps({token: at for at, token in enumerate(tokens)}))
+    sizes = {"layers": 1, "attention_heads": 4, "ffn_dim": 32}
+    sizes = {f"{side}_{name}": size for side in ("encoder", "decoder") for name, size in sizes.items()}
+    config = t.M2M100Config(d_model=32, vocab_size=len(tokens) + 108, **sizes)
+    return t.M2M100ForConditionalGeneration(config), t.M2M100Tokenizer(str(vocabulary), str(spm))
+
+
 def bert(t):
     config = t.BertConfig(**SIZE, vocab_size=len(words := framed()), max_position_embeddings=1300)
     return t.BertForMaskedLM(config), words

@@ -55,7 +55,8 @@ class Mixture:
             return None
         down, up, scale = self._active[layer]
         low = linear(given[0].to(down.dtype), down)  # [..., ranks]
-        return output + linear((low.view(len(scale), -1, len(down)) * scale).view_as(low), up)
+        low = (low.view(len(scale), -1, len(down)) * scale).flatten(0, 1)
+        return output.flatten(0, -2).addmm_(low.to(output.dtype), up.T.to(output.dtype)).view_as(output)
 
 
 def _read(spec: Model, module: Any) -> dict[str, tuple[Tensor, Tensor]]:

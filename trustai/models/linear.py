@@ -47,18 +47,23 @@ class Projection(nn.Module):
     def __init__(self, linear: nn.Linear, shared: Product, index: int) -> None:
         super().__init__()
         self.in_features, self.out_features, self.shared, self.index = *linear.weight.shape[::-1], shared, index
-        self.weight, self.bias = linear.weight.new_empty(0), None  # some models read their dtype or device
+        self.weight = linear.weight.new_empty(0)  # some models read its dtype or device
+        self.bias: Tensor | None = None
 
     def forward(self, x: Tensor) -> Tensor:
         return self.shared.output(self.index, x)
 
 
 @torch.inference_mode()
-def speed_up(module: Any) -> None:
-    """Replace the linear layers of a model on one device. Older kinds, which may read the weights, keep theirs."""
-    if not module._supports_attention_backend:
+def speed_up(module: Any, older_too: bool = False) -> None:
+    """Replace the linear layers of a model on one device.
+
+    Older kinds may read their layers' weights. They are left alone, or with `older_too` keep the weights as well.
+    """
+    if modern := module._supports_attention_backend:
+        _modernise(module)
+    elif not older_too:
         return
-    _modernise(module)
     pack = module.device.type == "cpu" and torch.backends.mkldnn.is_available() and _has_kernels(module.dtype)
     groups, logits = _reading_one_input(module)
     if logits is not None:
@@ -67,7 +72,9 @@ def speed_up(module: Any) -> None:
         if pack or len(names) > 1:
             shared = Product(layers := [*map(module.get_submodule, names)], pack)
             for index, (name, layer) in enumerate(zip(names, layers, strict=True)):
-                module.set_submodule(name, Projection(layer, shared, index))
+                module.set_submodule(name, own := Projection(layer, shared, index))
+                if not modern:
+                    own.weight, own.bias = layer.weight, layer.bias
 
 
 def _modernise(module: Any) -> None:

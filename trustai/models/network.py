@@ -75,7 +75,8 @@ class Network:
 
     def for_inference(self, device: torch.device) -> "Network":
         """It is fit for nothing else afterwards."""
-        speed_up(self.module.requires_grad_(False).to(device))
+        small = device.type == "cpu" and self.module.num_parameters() < 1e9
+        speed_up(self.module.requires_grad_(False).to(device), older_too=small)
         return self
 
     @cached_property

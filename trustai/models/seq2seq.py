@@ -25,7 +25,9 @@ def generate(network: Network, prompts: Sequence[str], beams: int, **options: An
                 reply_limit(len(rows[batch[-1]]), network.context),
             )
             output = network.module.generate(**inputs, num_beams=beams, max_new_tokens=limit, **options)
-            texts = network.tokenizer.batch_decode(output, skip_special_tokens=True)
+            texts = network.tokenizer.batch_decode(
+                output[:, 1 + ("forced_bos_token_id" in options) :], skip_special_tokens=True
+            )
             ended = torch.isin(output[:, 2:], ends).any(1).tolist()
             replies |= {index: text for index, text, whole in zip(batch, texts, ended, strict=True) if whole}
     return [*map(replies.get, range(len(rows)))]

@@ -46,4 +46,6 @@ def _labels(blocks: list[Settings]) -> list[str]:
 def _scalar(value: Any) -> Any:
     if isinstance(value, list):
         return f"[{', '.join(str(_scalar(item)) for item in value)}]"
-    return str(value) if isinstance(value, str | dict) else value
+    if isinstance(value, dict):
+        return " ".join(str(own) if key == "kind" else f"{key}={_scalar(own)}" for key, own in value.items()) or "{}"
+    return str(value) if isinstance(value, str) else value

@@ -58,15 +58,15 @@ def draw_trade_off(plot: TradeOff, summary: pl.DataFrame, settings: list[str]) -
     def y(name: str) -> alt.Y:
         return alt.Y(f"{name}:Q", title=plot.y, scale=free, axis=alt.Axis(tickCount=5))
 
-    legend = alt.Legend(title=None, orient="bottom", labelLimit=280, columns=3)
-    colour = alt.Color("setting:N", sort=settings, scale=alt.Scale(range=COLOURS), legend=legend)
-    shape = alt.Shape("setting:N", sort=settings, legend=legend, scale=alt.Scale(range=["circle", "square", "diamond"]))
+    legend = alt.Legend(title=None, orient="bottom", labelLimit=440, columns=2, symbolOpacity=1, labelFontSize=12)
+    palette = alt.Scale(range=COLOURS) if len(settings) <= len(COLOURS) else alt.Scale(scheme="category20")
+    colour = alt.Color("setting:N", sort=settings, scale=palette, legend=legend)
     base = alt.Chart().encode(color=colour)
     layers = [
         alt.Chart().transform_filter("datum.front").mark_line(color=GREY).encode(x=x("x"), y=y("estimate")),
         base.mark_rule(opacity=0.35).encode(x=x("left"), x2="right:Q", y=y("estimate")),
         base.mark_rule(opacity=0.35).encode(x=x("x"), y=y("low"), y2="high:Q"),
-        base.mark_point(filled=True, size=90, opacity=1).encode(x=x("x"), y=y("estimate"), shape=shape),
+        base.mark_point(filled=True, size=90, opacity=1).encode(x=x("x"), y=y("estimate")),
     ]
     figure = (
         alt.layer(*layers, data=alt.Data(values=rows.to_dicts()))  # type: ignore[no-untyped-call]

@@ -84,4 +84,9 @@ def excerpts(listing: Listing, results: Results) -> list[Excerpt]:
 
 
 def _first_with(table: str, results: Results) -> list[tuple[str, list[int]]]:
-    return [own for own in results.settings.items() if table in results.points[own[1][0]].tables][:MAX_SETTINGS]
+    """The first settings with this table. Of those that share the very same, only one."""
+    distinct: dict[tuple[str, str], tuple[str, list[int]]] = {}
+    for setting, points in results.settings.items():
+        if place := results.points[points[0]].tables.get(table):
+            distinct.setdefault(place, (setting, points))
+    return [*distinct.values()][:MAX_SETTINGS]

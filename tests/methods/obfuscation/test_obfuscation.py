@@ -143,3 +143,22 @@ def test_a_grammar_classifier_is_trained_from_a_table_and_named(launch, tiny, tm
     pl.DataFrame(rows | {"label": ["acceptable", "unacceptable"] * 16}).write_ndjson(tmp_path / "cola.jsonl")
     with pytest.raises(InputError, match=r"no class '1'\. Its classes are acceptable, unacceptable"):
         launch("data: {limit: 1}", f"judge: {{grammar: {{kind: trained, {trained}}}}}")
+
+
+def test_a_round_trip_tells_the_translator_each_pair_of_languages(launch, tiny, monkeypatch):
+    import torch
+    import transformers
+
+    tokenizer, hops = transformers.AutoTokenizer.from_pretrained(tiny("m2m100")), []
+
+    def echo(_, input_ids, forced_bos_token_id, **__):
+        hops.append((tokenizer.id_to_lang_token[int(input_ids[0, 0])], tokenizer.id_to_lang_token[forced_bos_token_id]))
+        return torch.tensor([[2, forced_bos_token_id, *input_ids[0, 1:]]])
+
+    monkeypatch.setattr(transformers.M2M100ForConditionalGeneration, "generate", echo)
+    solver = f"kind: round_trip, model: {{name: {tiny('m2m100')}}}"
+    rewrite = launch("data: {limit: 1}", f"solver: {{{solver}}}").table("rewrites")["rewrite"].item()
+    assert hops == [("__en__", "__de__"), ("__de__", "__fr__"), ("__fr__", "__en__")]
+    assert "__" not in rewrite
+    with pytest.raises(InputError, match="no tokens for the languages English and German"):
+        launch(f"solver: {{{solver}, languages: [English, German, English]}}")

@@ -24,7 +24,7 @@ def disagreements(experts: Panel, texts: Sequence[str]) -> list[list[float]]:
     written = [[experts.start[0], *tokens[: word.start]] for tokens, words in located for word in words]
     found = torch.zeros(len(inputs))
     # The decoder reads only what comes before the word, so copies are grouped by that length as well.
-    for batch in network.batches(inputs, cost=2, within=[*map(len, written)]):
+    for batch in network.batches(inputs, cost=4, within=[*map(len, written)]):
         logits = experts.next_logits([inputs[at] for at in batch], [written[at] for at in batch])
         good, bad = (own.log_softmax(1) for own in logits)
         found[batch] = ((good.exp() - bad.exp()) * (good - bad)).sum(1).cpu() / 2

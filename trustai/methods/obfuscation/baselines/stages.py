@@ -39,9 +39,11 @@ class Hop(Spec):
         """Tells the tokenizer the source's language, and returns what tells the model the target's."""
         if not self.target:
             return {}
-        tokenizer, vocabulary = network.tokenizer, network.tokenizer.get_vocab()
-        tokens = {own: vocabulary.get(f"__{own}__", vocabulary.get(own)) for own in (self.source, self.target)}
-        if not hasattr(tokenizer, "src_lang") or None in tokens.values():
+        tokenizer, tokens = network.tokenizer, dict[str | None, int]()
+        for language in (self.source, self.target):  # as M2M100 spells it, or as NLLB and mBART do
+            known = set(tokenizer.convert_tokens_to_ids([f"__{language}__", language])) - {tokenizer.unk_token_id, None}
+            tokens |= {language: max(known)} if known else {}
+        if not hasattr(tokenizer, "src_lang") or {self.source, self.target} - tokens.keys():
             raise InputError(
                 f"{network.name} has no tokens for the languages {self.source} and {self.target}. Name them as it does "
                 "in solver.languages, or give a solver.template."

@@ -89,5 +89,5 @@ def _at_chance(metrics: pl.DataFrame, rows: pl.DataFrame) -> list[tuple[list[str
     if accuracies.is_empty() or (authors := rows["author"].str.to_lowercase().n_unique()) < 2:
         return []
     weak = accuracies.filter(pl.col("low") <= 1 / authors)["group"]
-    message = f"On the originals, {', '.join(weak)} may be no better than chance, so escaping it proves little."
+    message = f"These classifiers may be no better than chance even on the originals: {', '.join(weak)}."
     return [(ATTRIBUTED, message)] * bool(len(weak))
