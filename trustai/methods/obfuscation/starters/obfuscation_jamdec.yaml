@@ -1,4 +1,4 @@
-# JAMDEC beside three baselines, on short texts in three made-up voices. It runs on two CPU cores.
+# JAMDEC beside two baselines, on short texts in three made-up voices. It runs on two CPU cores.
 method: obfuscation
 data:
   path: obfuscation/texts.csv
