@@ -58,7 +58,9 @@ class Trainer:
         if not len(self._training):
             raise InputError("training.development leaves no row to train on.")
         on_cpu = (
-            round(CPU_CHARACTERS / max(1, np.mean(self.sizes))) or 1 if self.sizes and not self.placement.gpus else 0
+            round(CPU_CHARACTERS / max(1, float(np.mean(self.sizes)))) or 1
+            if self.sizes and not self.placement.gpus
+            else 0
         )
         self._micro = min(settings.micro_batch_size or on_cpu or share, share)
         self._batches, self._per_epoch = -(-share // self._micro), -(-len(self._training) // settings.batch_size)
