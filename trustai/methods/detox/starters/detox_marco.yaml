@@ -10,6 +10,5 @@ solver:
   anti_expert: {train: {path: detox/rude.csv}}
   training: {epochs: 6, batch_size: 16}
 sweep:
-  zip:
-    solver.expert_weight: [1.0, 2.0, 4.25]
-    solver.anti_expert_weight: [1.0, 1.5, 1.5]
+  grid:
+    solver.threshold: [1.2, 2.0, 3.0]
