@@ -17,7 +17,7 @@ judge:
     - {kind: encoder, model: {name: google-bert/bert-base-cased}}
     - {kind: adversary}
   entailment: {model: {name: alisawuffles/roberta-large-wanli, shapes: shapes.json}}
-  grammar: {model: {name: textattack/roberta-base-CoLA, shapes: shapes.json}}
+  grammar: {kind: classifier, model: {name: textattack/roberta-base-CoLA, shapes: shapes.json}}
 sweep:
   grid:
     solver:

@@ -25,7 +25,7 @@ judge:
   attribution:
     - {kind: encoder, model: {name: FacebookAI/roberta-large, shapes: shapes.json}, training: {learning_rate: 1.0e-5}}
     - {kind: style}
-  grammar: {model: {name: textattack/roberta-base-CoLA, shapes: shapes.json}}
+  grammar: {kind: classifier, model: {name: textattack/roberta-base-CoLA, shapes: shapes.json}}
 sweep:
   grid:
     solver.mixing: [sequential, merge, lorahub]
