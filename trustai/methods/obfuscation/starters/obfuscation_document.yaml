@@ -8,7 +8,5 @@ model:
   name: openai-community/gpt2
 solver:
   kind: jamdec
-  choose: style
-  fallback: {min_grammar: 0.5}
 judge:
   grammar: {kind: likelihood}
