@@ -6,6 +6,7 @@ import pytest
 import torch
 from PIL import Image
 
+from tests.support.devices import GPUS
 from trustai.data.images import read_image
 from trustai.errors import RowError
 from trustai.models.checkpoints import pin
@@ -16,10 +17,6 @@ from trustai.spec import Decoding, Model
 GREEDY = Decoding(temperature=0, max_new_tokens=12)
 TEXTS = ["Pick up the red cup.", "Put it on the table, and then " * 3, "Pick up the red plan", "No"]
 BATCHINGS = [{}, {"sequences": 1}, {"sequences": 3, "tokens": 7}, {"cache": "48K"}]
-GPUS = [
-    0,
-    pytest.param(1, marks=[pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")]),
-]
 
 
 def spec_of(name, **settings):
@@ -135,10 +132,11 @@ def test_a_shared_prefix_is_computed_once_and_verdicts_take_one_pass(tiny):
     assert engine.counts["tokens"] < 1.5 * choices[0].prompt_tokens
 
 
+@pytest.mark.parametrize("gpus", GPUS)
 @pytest.mark.parametrize("name", ["gemma3", "lfm2"])
-def test_choice_probabilities_are_the_models_own(tiny, pictures, name):
+def test_choice_probabilities_are_the_models_own(tiny, pictures, name, gpus):
     spec, images = spec_of(tiny(name)), (pictures[0],) if name == "gemma3" else ()
-    (choice,) = answers(load_engine(spec, 0), [Choose(Prompt(TEXTS[0], images), ("Pick", "Yes", "x"))])
+    (choice,) = answers(load_engine(spec, gpus), [Choose(Prompt(TEXTS[0], images), ("Pick", "Yes", "x"))])
     module, processor = load(spec)
     words = getattr(processor, "tokenizer", processor)
     distribution = module(**stock_inputs(processor, Prompt(TEXTS[0], images))).logits[0, -1].softmax(0)
@@ -147,23 +145,23 @@ def test_choice_probabilities_are_the_models_own(tiny, pictures, name):
     assert choice.probabilities == pytest.approx((expected / expected.sum()).tolist(), rel=1e-3)
 
 
-def test_samples_depend_on_their_seed_and_not_on_the_batch(tiny):
+@pytest.mark.parametrize("gpus", GPUS)
+def test_samples_depend_on_their_seed_and_not_on_the_batch(tiny, gpus):
     requests = [Generate(Prompt(TEXTS[0]), Decoding(temperature=1, max_new_tokens=16), seed=seed) for seed in range(4)]
-    together = answers(load_engine(spec_of(tiny("llama")), 0), requests)
-    alone = answers(load_engine(spec_of(tiny("llama"), batching={"sequences": 1}), 0), requests[::-1])
+    together = answers(load_engine(spec_of(tiny("llama")), gpus), requests)
+    alone = answers(load_engine(spec_of(tiny("llama"), batching={"sequences": 1}), gpus), requests[::-1])
     assert together == alone[::-1]
     assert len({reply.text for reply in together}) == 4
 
 
-@pytest.mark.parametrize("gpus", GPUS)
 @pytest.mark.parametrize("temperature", [0, 0.5])
-def test_guessing_ahead_saves_passes_and_changes_no_reply(gpus, temperature):
+def test_guessing_ahead_saves_passes_and_changes_no_reply(temperature):
     spec = spec_of("HuggingFaceTB/SmolLM2-135M-Instruct")
     plan = "1. Lift the coat off the chair.\n2. Carry it to the hooks by the door.\n3. Hang it on an empty hook."
     prompt, decoding = Prompt(f"Copy this plan:\n{plan}", start="1. Lift"), Decoding(max_new_tokens=30)
     decoding = decoding.model_copy(update={"temperature": temperature})
     requests = [Generate(prompt, decoding, Form(items=(1, 9)), seed) for seed in range(3)]
-    guessing, plain = load_engine(spec, gpus), load_engine(spec, gpus)
+    guessing, plain = load_engine(spec, 0), load_engine(spec, 0)
     plain.pass_cost = 0  # so that no guess is worth its token
     assert answers(guessing, requests) == answers(plain, requests)
     assert plain.counts["guesses"] == 0
@@ -171,11 +169,22 @@ def test_guessing_ahead_saves_passes_and_changes_no_reply(gpus, temperature):
     assert guessing.tree.available == guessing.tree.capacity
 
 
+@pytest.mark.parametrize("gpus", GPUS)
+def test_a_model_that_goes_in_circles_is_guessed_ahead(tiny, gpus):
+    spec, prompts = spec_of(tiny("llama")), [Prompt(text) for text in TEXTS]
+    engine, decoding = load_engine(spec, gpus), Decoding(temperature=0, max_new_tokens=150)
+    replies = answers(engine, [Generate(prompt, decoding) for prompt in prompts])
+    assert [reply.text for reply in replies] == stock_texts(spec, prompts, gpus, 150)
+    assert engine.counts["right guesses"] > 0
+
+
+@pytest.mark.parametrize("gpus", GPUS)
 @pytest.mark.parametrize("name", ["llama", "lfm2"])
-def test_even_a_random_model_writes_a_numbered_list(tiny, name):
+def test_even_a_random_model_writes_a_numbered_list(tiny, name, gpus):
     decoding, prompt = Decoding(temperature=5, top_p=1, max_new_tokens=200), Prompt("Plan.", start="Steps:\n1.")
-    engine = load_engine(spec_of(tiny(name)), 0)
-    eager = torch.tensor([*engine.vocabulary.newlines, *engine.vocabulary.ends])  # to end lines and replies at once
+    engine = load_engine(spec_of(tiny(name)), gpus)
+    eager = [*engine.vocabulary.newlines, *engine.vocabulary.ends]  # to end lines and replies at once
+    eager = torch.tensor(eager, device=engine.module.device)
     engine.module.lm_head.register_forward_hook(
         lambda _module, _inputs, logits: logits.index_add(-1, eager, torch.full_like(logits[..., eager], 18))
     )
@@ -227,9 +236,10 @@ def test_an_adapter_is_merged_in(tiny, tmp_path):
     assert expected != stock_texts(spec_of(tiny("llama")), [Prompt(TEXTS[0])])[0]
 
 
+@pytest.mark.parametrize("gpus", GPUS)
 @pytest.mark.parametrize("name", ["qwen2_5_vl", "gemma3"])
-def test_bfloat16_takes_the_fast_path(tiny, pictures, name):
-    engine = load_engine(spec_of(tiny(name), dtype="bfloat16"), 0)
+def test_bfloat16_takes_the_fast_path(tiny, pictures, name, gpus):
+    engine = load_engine(spec_of(tiny(name), dtype="bfloat16"), gpus)
     (reply,) = answers(engine, [Generate(Prompt(TEXTS[0], (pictures[0],)), GREEDY)])
     assert engine.packs_images
     assert reply.tokens > 0

@@ -2,6 +2,7 @@ import pytest
 import torch
 import transformers
 
+from tests.support.devices import GPUS
 from trustai.errors import WorkError
 from trustai.spec.training import Training
 from trustai.training.loop import Trainer
@@ -9,12 +10,13 @@ from trustai.training.loop import Trainer
 TOKENS = torch.randint(4, 200, (11, 6), generator=torch.Generator().manual_seed(0))
 
 
-def trainer(tiny, folder, progress=lambda *_: None, **settings):
-    module = transformers.AutoModelForCausalLM.from_pretrained(tiny("gpt2"))
+def trainer(tiny, folder, progress=lambda *_: None, gpus=0, **settings):
+    module = transformers.AutoModelForCausalLM.from_pretrained(tiny("gpt2")).to("cuda" if gpus else "cpu")
+    tokens = TOKENS.to(module.device)
 
     def losses(rows):
-        logits = module(TOKENS[rows, :-1]).logits
-        return torch.nn.functional.cross_entropy(logits.mT, TOKENS[rows, 1:], reduction="none").sum(1)
+        logits = module(tokens[rows, :-1]).logits
+        return torch.nn.functional.cross_entropy(logits.mT, tokens[rows, 1:], reduction="none").sum(1)
 
     settings = Training(**{"learning_rate": 0.01, "batch_size": 4} | settings)
     return Trainer(module, losses, len(TOKENS), settings, 0, folder, progress=progress)
@@ -24,9 +26,10 @@ def weights(own):
     return torch.cat([weight.detach().flatten() for weight in own.module.parameters()])
 
 
-def test_micro_batches_take_the_steps_of_a_plain_loop(tiny, tmp_path):
+@pytest.mark.parametrize("gpus", GPUS)
+def test_micro_batches_take_the_steps_of_a_plain_loop(tiny, tmp_path, gpus):
     settings = {"batch_size": 11, "dropout": False, "weight_decay": 0.1, "epochs": 4, "learning_rate": 1e-3}
-    history = trainer(tiny, tmp_path, micro_batch_size=3, **settings).run()
+    history = trainer(tiny, tmp_path, gpus=gpus, micro_batch_size=3, **settings).run()
     plain, losses = trainer(tiny, tmp_path), []
     optimizer = torch.optim.AdamW(plain.module.eval().parameters(), 1e-3, weight_decay=0.1)
     schedule = transformers.get_linear_schedule_with_warmup(optimizer, 0, 4)
@@ -39,10 +42,11 @@ def test_micro_batches_take_the_steps_of_a_plain_loop(tiny, tmp_path):
     assert history["loss"].to_list() == pytest.approx(losses, rel=1e-5)
 
 
+@pytest.mark.parametrize("gpus", GPUS)
 @pytest.mark.parametrize("development", [0, 0.3])
-def test_training_that_is_killed_goes_on_to_the_very_same_weights(tiny, tmp_path, monkeypatch, development):
+def test_training_that_is_killed_goes_on_to_the_very_same_weights(tiny, tmp_path, monkeypatch, development, gpus):
     monkeypatch.setattr("trustai.training.loop.CHECKPOINT_EVERY", 0)
-    settings, steps = {"epochs": 5, "development": development, "warmup": 0.2, "schedule": "cosine"}, []
+    settings, steps = {"epochs": 5, "development": development, "warmup": 0.2, "schedule": "cosine", "gpus": gpus}, []
 
     def die(step, _):
         if step == 7:
