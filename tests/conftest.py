@@ -10,6 +10,8 @@ from tests.support import tiny_models
 from tests.support.scripted import Script
 from trustai.methods.selfrevision.scenes import write_tasks
 
+pytest_plugins = ["tests.support.browser"]
+
 PROJECT = Path(__file__).parent.parent
 PLUGIN = PROJECT / "tests" / "support" / "toy_plugin"
 

@@ -6,6 +6,9 @@ from trustai.data.images import read_image
 from trustai.errors import RowError
 from trustai.models.requests import Choice, Completion, Generate
 
+CUT = "<cut>"
+"""Ends a reply that is to have reached the token limit."""
+
 
 def plans_in(prompt):
     """The numbered lists that a prompt shows."""
@@ -64,7 +67,7 @@ class Script:
             return error
         if isinstance(request, Generate):
             text = request.prompt.start.rpartition("1.")[0] + self.write(request)
-            return Completion(text, len(text.split()), 10, truncated=False)
+            return Completion(text.removesuffix(CUT), len(text.split()), 10, truncated=text.endswith(CUT))
         answer = self.choose(request)
         if answer not in request.options:
             return Choice((1 / len(request.options),) * len(request.options), 0.001, answer, 10)

@@ -25,6 +25,8 @@ class Grid:
     separator: str | None = None
     titled: bool = True
     """Whether anything can stand above the header."""
+    named: bool = True
+    """Whether it has a header at all. If not, it has one column."""
 
 
 def grids(path: Path, sheet: str | None) -> Iterable[Grid]:
@@ -66,6 +68,8 @@ def _json(path: Path) -> list[Grid]:
             content = [dict(zip(content, cells, strict=True)) for cells in zip(*lists, strict=True)]
     if not isinstance(content, list):
         raise InputError(f"{path} should hold a list of objects, one for each row.")
+    if content and all(isinstance(item, str) for item in content):
+        return [Grid(enumerate(zip(content), 1), "record", named=False)]
     return [_records(path, list(enumerate(content, 1)), "record")]
 
 

@@ -92,8 +92,9 @@ def categories(column: pl.Series) -> pl.Series:
 class NumberReader:
     """Reads numbers as people write them. A file has one decimal mark, which its first block must make plain."""
 
-    def __init__(self, cells: Cells, decimal: Decimal | None) -> None:
-        self._cells, self._decimal = cells, decimal
+    def __init__(self, cells: Cells, decimal: Decimal | None, advice: str = "") -> None:
+        """`advice` ends the message about a cell that is no number."""
+        self._cells, self._decimal, self._advice = cells, decimal, advice
 
     def read(self, block: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
         """These columns as floats, with null for what is missing. Raises InputError for a cell that is no number."""
@@ -128,7 +129,7 @@ class NumberReader:
             at = wrong.arg_true()[0]
             raise InputError(
                 f"{self._cells.where(block[PLACE][at])}: {text.name!r} is {block[text.name][at][:40]!r}, which is "
-                "not a number. Correct it; or, if the column holds categories, list it in data.columns.categorical."
+                f"not a number. Correct it{self._advice}."
             )
         return numbers
 

@@ -31,8 +31,15 @@ class Source(Spec):
 
     @classmethod
     def of(cls, data: Data[Columns]) -> "Source":
-        columns = {role: header for role, header in data.columns if header is not None}
-        files, blank = [*data.columns.files], [*data.columns.blank]
+        """A role with a list of headers becomes `role[0]`, `role[1]` and so on, whose cells may be empty."""
+        columns: dict[str, str] = {}
+        for role, own in data.columns:
+            if isinstance(own, list):
+                columns |= {f"{role}[{at}]": header for at, header in enumerate(own)}
+            elif own is not None:
+                columns[role] = own
+        files = [*data.columns.files]
+        blank = [*data.columns.blank, *(role for role in columns if role.endswith("]"))]
         return cls(path=data.path, columns=columns, files=files, sheet=data.sheet, limit=data.limit, blank=blank)
 
 
@@ -118,6 +125,10 @@ def find_header(source: Source) -> tuple[Grid, list[str]]:
     closest: tuple[tuple[int, int], list[str]] = ((0, 0), [])
     unreadable: InputError | None = None
     for grid in grids(source.path, source.sheet):
+        if not grid.named:
+            if len(needed) != 1:
+                raise InputError(f"{source.path} is a list of texts. It should hold an object for each row.")
+            return grid, [*needed.values()]
         try:
             for _, cells in islice(filled(grid), TITLE_ROWS if grid.titled else 1):
                 header = list(map(cell_text, cells))

@@ -34,15 +34,19 @@ def probabilities(network: Network, texts: Sequence[str], worst: bool = False) -
     return pooled(each, owners, torch.tensor([*map(len, rows)]), len(texts)).numpy()
 
 
-def entailment(network: Network, premises: Sequence[str], claims: Sequence[str], label: str) -> np.ndarray:
-    """For each pair. NaN for one that does not fit the context."""
-    found, index = np.full(len(premises), np.nan), class_index(network, label)
+def pair_probabilities(network: Network, premises: Sequence[str], claims: Sequence[str]) -> np.ndarray:
+    """[pairs, classes]. NaN for a pair that does not fit the context."""
+    found = np.full((len(premises), network.module.config.num_labels), np.nan)
     if premises:
         pairs = network.tokenizer([*premises], [*claims], return_attention_mask=False)
         fit = [at for at, row in enumerate(pairs["input_ids"]) if len(row) <= network.context]
         inputs = {name: [rows[at] for at in fit] for name, rows in pairs.items()}
-        found[fit] = _probabilities(network, inputs.pop("input_ids"), **inputs)[:, index]
+        found[fit] = _probabilities(network, inputs.pop("input_ids"), **inputs)
     return found
+
+
+def entailment(network: Network, premises: Sequence[str], claims: Sequence[str], label: str) -> np.ndarray:
+    return pair_probabilities(network, premises, claims)[:, class_index(network, label)]
 
 
 def text_entailment(network: Network, originals: Sequence[str], rewrites: Sequence[str], label: str) -> np.ndarray:

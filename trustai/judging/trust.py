@@ -15,6 +15,21 @@ JUDGED = ["win_rate", "tie_rate", "loss_rate", "improvement", "rating", "rating_
 OUTCOME, CRITERION = pl.col("outcome"), pl.col("criterion")
 WON, LOST = OUTCOME == "win", OUTCOME == "loss"
 
+Doubt = tuple[object, list[str], str]
+"""Whether there is cause for it, the metrics that it concerns, and the message."""
+
+
+def warnings(*doubts: Doubt) -> pl.DataFrame:
+    return pl.DataFrame([doubt[1:] for doubt in doubts if doubt[0]], NOTICES, orient="row")
+
+
+def cut_off(share: float, metrics: list[str]) -> Doubt:
+    """Leaving out the long responses favours whatever the short ones do."""
+    message = (
+        f"{share:.0%} of the responses reached the token limit, and are not judged. Raise decoding.max_new_tokens."
+    )
+    return share > 0.1, metrics, message
+
 
 def planted(groups: Sequence[str]) -> list[int | None]:
     """For each row, another row from a different group, whose answer is planted as a wrong one.

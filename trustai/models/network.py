@@ -40,11 +40,8 @@ class Network:
 
         A `mapped` module keeps the checkpoint's dtype, and so takes no memory until it is split.
         """
-        quieten()
-        source = source_of(spec.name, spec.revision) | {"trust_remote_code": spec.trust_remote_code}
-        config, tokenizer = (
-            auto.from_pretrained(spec.name, **source) for auto in (transformers.AutoConfig, transformers.AutoTokenizer)
-        )
+        tokenizer, source = tokenizer_of(spec), _source(spec)
+        config = transformers.AutoConfig.from_pretrained(spec.name, **source)
         if getattr(config, "pad_token_id", None) is None:  # a decoder finds each row's last token by it
             config.pad_token_id = tokenizer.eos_token_id if tokenizer.pad_token_id is None else tokenizer.pad_token_id
         if classes:
@@ -70,7 +67,6 @@ class Network:
             module = adapted.merge_and_unload()
         if module.can_generate():
             without_decoding_settings(module)
-        tokenizer.split_special_tokens = True  # "<mask>" or "</s>" in a user's text is text
         return cls(spec.name, module.eval(), tokenizer)
 
     def for_inference(self, device: torch.device) -> "Network":
@@ -152,6 +148,17 @@ class Network:
             width = max(width, len(rows[index]))
         if batch:
             yield batch
+
+
+def tokenizer_of(spec: Model) -> Any:
+    quieten()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(spec.name, **_source(spec))
+    tokenizer.split_special_tokens = True  # "<mask>" or "</s>" in a user's text is text
+    return tokenizer
+
+
+def _source(spec: Model) -> dict[str, Any]:
+    return source_of(spec.name, spec.revision) | {"trust_remote_code": spec.trust_remote_code}
 
 
 def pooled(values: Tensor, owners: Tensor, weights: Tensor, count: int) -> Tensor:

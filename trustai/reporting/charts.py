@@ -1,5 +1,6 @@
 """Charts, drawn here as SVG, so that the report needs no script and no network."""
 
+from collections.abc import Callable
 from typing import Any
 
 import altair as alt
@@ -33,7 +34,7 @@ def draw(chart: Chart, summary: pl.DataFrame, settings: list[str]) -> str | None
         layers.insert(0, alt.Chart().mark_rule(color=GREY, strokeDash=[3, 3]).encode(x=alt.datum(chart.reference)))
     header = alt.Header(labelFontSize=13, labelExpr="datum.value == 'all' ? '' : datum.value")
     figure = (
-        alt.layer(*layers, data=alt.Data(values=rows.to_dicts()))  # type: ignore[no-untyped-call]
+        layered(layers, rows)
         .properties(width=min(420, WIDTH // min(len(groups), 5) - 16), height=alt.Step(22))
         .facet(alt.Facet("group:N", title=None, sort=groups, header=header), columns=5, spacing=28)
     )
@@ -58,22 +59,34 @@ def draw_trade_off(plot: TradeOff, summary: pl.DataFrame, settings: list[str]) -
     def y(name: str) -> alt.Y:
         return alt.Y(f"{name}:Q", title=plot.y, scale=free, axis=alt.Axis(tickCount=5))
 
-    legend = alt.Legend(title=None, orient="bottom", labelLimit=440, columns=2, symbolOpacity=1, labelFontSize=12)
-    palette = alt.Scale(range=COLOURS) if len(settings) <= len(COLOURS) else alt.Scale(scheme="category20")
-    colour = alt.Color("setting:N", sort=settings, scale=palette, legend=legend)
-    base = alt.Chart().encode(color=colour)
-    layers = [
-        alt.Chart().transform_filter("datum.front").mark_line(color=GREY).encode(x=x("x"), y=y("estimate")),
-        base.mark_rule(opacity=0.35).encode(x=x("left"), x2="right:Q", y=y("estimate")),
-        base.mark_rule(opacity=0.35).encode(x=x("x"), y=y("low"), y2="high:Q"),
-        base.mark_point(filled=True, size=90, opacity=1).encode(x=x("x"), y=y("estimate")),
-    ]
+    front = alt.Chart().transform_filter("datum.front").mark_line(color=GREY).encode(x=x("x"), y=y("estimate"))
+    layers = [front, *crosses(by_colour(settings), x, y)]
     figure = (
-        alt.layer(*layers, data=alt.Data(values=rows.to_dicts()))  # type: ignore[no-untyped-call]
+        layered(layers, rows)
         .properties(width=min(520, WIDTH // min(len(groups), 3) - 20), height=260)
         .facet(alt.Facet("group:N", title=None, sort=groups, header=alt.Header(labelFontSize=13)), columns=3)
     )
     return as_svg(figure)
+
+
+def by_colour(settings: list[str]) -> alt.Color:
+    legend = alt.Legend(title=None, orient="bottom", labelLimit=440, columns=2, symbolOpacity=1, labelFontSize=12)
+    palette = alt.Scale(range=COLOURS) if len(settings) <= len(COLOURS) else alt.Scale(scheme="category20")
+    return alt.Color("setting:N", sort=settings, scale=palette, legend=legend)
+
+
+def crosses(colour: alt.Color, x: Callable[[str], alt.X], y: Callable[[str], alt.Y]) -> list[Any]:
+    """Dots at `x` and `estimate`, with intervals from `left` to `right` and from `low` to `high`."""
+    base = alt.Chart().encode(color=colour)
+    return [
+        base.mark_rule(opacity=0.35).encode(x=x("left"), x2="right:Q", y=y("estimate")),
+        base.mark_rule(opacity=0.35).encode(x=x("x"), y=y("low"), y2="high:Q"),
+        base.mark_point(filled=True, size=90, opacity=1).encode(x=x("x"), y=y("estimate")),
+    ]
+
+
+def layered(layers: list[Any], rows: pl.DataFrame) -> Any:
+    return alt.layer(*layers, data=alt.Data(values=rows.to_dicts()))  # type: ignore[no-untyped-call]
 
 
 def as_svg(figure: Any) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 from ruamel.yaml import YAML
 
-from trustai.reporting import charts, examples, galleries, headline, plots
+from trustai.reporting import charts, compass, examples, galleries, headline, plots, shares
 from trustai.reporting.results import Results
 
 MAX_SETTINGS, MAX_TESTS, MAX_PROBLEMS = 40, 120, 20
@@ -33,6 +33,10 @@ def render(results: Results, problems: Iterable[str]) -> str:
         ),
         *((plot, plots.draw(plot, results)) for plot in view.plots),
     ]
+    first = [
+        (view.shares, view.shares and main.settings and shares.draw(view.shares, results, main.settings)),
+        (view.compass, view.compass and main.settings and compass.draw(view.compass, results, main.settings)),
+    ]
     everything, tests = headline.headline(results, [], MAX_SETTINGS), []
     if "comparisons" in results.names():
         tests = headline.select(results.comparisons, view.compared).head(MAX_TESTS).to_dicts()
@@ -45,6 +49,8 @@ def render(results: Results, problems: Iterable[str]) -> str:
         doubted={
             metric for (metric, _), cells in everything.rows.items() if any(cell.doubted for cell in cells.values())
         },
+        overviews=[(own, svg) for own, svg in first if svg],
+        diversity=results.table("diversity").head(MAX_TESTS).to_dicts() if "diversity" in results.names() else [],
         charts=[(chart, svg) for chart, svg in drawn if svg],
         plots=[(plot, svg) for plot, svg in figures if svg],
         listings=[(listing, found) for listing in view.listings if (found := plots.excerpts(listing, results))],

@@ -6,7 +6,7 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-from trustai.reporting.charts import COLOURS, GREY, WIDTH, as_svg
+from trustai.reporting.charts import COLOURS, GREY, WIDTH, as_svg, layered
 from trustai.reporting.results import POINT, Results, thinned
 from trustai.stages import Listing, Plot
 
@@ -51,7 +51,7 @@ def draw(plot: Plot, results: Results) -> str | None:
     if plot.reference is not None:
         layers.insert(0, alt.Chart().mark_rule(color=GREY, strokeDash=[3, 3]).encode(y=alt.datum(plot.reference)))
     figure = (
-        alt.layer(*layers, data=alt.Data(values=rows.to_dicts()))  # type: ignore[no-untyped-call]
+        layered(layers, rows)
         .properties(width=min(520, WIDTH // min(len(panels), 3) - 60), height=240)
         .facet(alt.Facet("panel:N", title=None, sort=panels, header=alt.Header(labelFontSize=13)), columns=3)
         .resolve_scale(x="independent", y="independent")

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from trustai.errors import InputError, did_you_mean
+from trustai.reporting.diversity import diversity, families
 from trustai.stages import Plot, View
 from trustai.stats.intervals import summarize
 from trustai.stats.paired import holm, sign_flip_p
@@ -68,7 +69,9 @@ class Results:
 
     def names(self) -> list[str]:
         stored = {name for point in self.points for name in point.tables}
-        return sorted(stored | {name for name, source in DERIVED.items() if source in stored})
+        derived = {name for name, source in DERIVED.items() if source in stored}
+        diverse = self.view.diversity and families(self, self.view.diversity)
+        return sorted(stored | derived | ({"diversity"} if diverse else set()))
 
     def table(self, name: str) -> pl.DataFrame:
         """A table for every point that has it, with the swept keys as its first columns."""
@@ -77,6 +80,8 @@ class Results:
             raise InputError(f"{self.runs[0].id} has no table {name!r}.{did_you_mean(name, names)} {there}")
         if name == "comparisons":
             return self.comparisons
+        if name == "diversity" and self.view.diversity:
+            return diversity(self, self.view.diversity)
         if name == "summary" and "scores" in names:
             values = [_without_seed(self.points[points[0]].values) for points in self.settings.values()]
             return _with_values(self.summary, SETTING, [*self.settings], values)

@@ -1,9 +1,9 @@
 """The recipe blocks that methods share."""
 
 from trustai.spec.analysis import Analysis
-from trustai.spec.block import NOT_IN_KEY, Spec, by_kind
+from trustai.spec.block import NOT_IN_KEY, Spec, by_kind, refuse
 from trustai.spec.data import Columns, Data
-from trustai.spec.decoding import Decoding
+from trustai.spec.decoding import Decoding, Greedy
 from trustai.spec.judge import Judge
 from trustai.spec.model import Model, VisionModel
 from trustai.spec.resources import Resources
@@ -15,6 +15,7 @@ __all__ = [
     "Columns",
     "Data",
     "Decoding",
+    "Greedy",
     "Judge",
     "Model",
     "Resources",
@@ -22,4 +23,5 @@ __all__ = [
     "Tracking",
     "VisionModel",
     "by_kind",
+    "refuse",
 ]

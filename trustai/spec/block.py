@@ -84,6 +84,13 @@ is_a: Callable[[Any, Any], bool] = cache(issubclass)
 """`isinstance` on a Pydantic class is slow."""
 
 
+def refuse(*mistakes: tuple[object, str, str]) -> None:
+    """For a validator of a whole block. Each is whether it has been made, the key to name, and what to say."""
+    for made, key, problem in mistakes:
+        if made:
+            raise PydanticCustomError("elsewhere", problem, {"key": key})
+
+
 def by_kind(*alternatives: type[Spec]) -> GetPydanticSchema:
     """Annotates a union of blocks that is told apart by `kind`. A block without `kind` is the first."""
     kinds = {block.model_fields["kind"].annotation.__args__[0]: block for block in alternatives}  # type: ignore[union-attr]

@@ -23,3 +23,9 @@ class Decoding(Spec):
     def greedy(self) -> "Decoding":
         """These settings without sampling, in the one form that all greedy stages share."""
         return self.model_copy(update={"temperature": 0.0, "top_p": 1.0})
+
+
+class Greedy(Decoding):
+    """How text is sampled. A checkpoint's own sampling defaults are never used."""
+
+    temperature: float = Field(0, ge=0, le=10, description="0 is greedy.")

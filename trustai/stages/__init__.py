@@ -6,10 +6,12 @@ from trustai.stages.load_texts import LoadTexts
 from trustai.stages.method import Method
 from trustai.stages.stage import Stage
 from trustai.stages.tuned import Tuned
-from trustai.stages.view import Chart, Examples, Gallery, Listing, Plot, TradeOff, View
+from trustai.stages.view import Chart, Compass, Diversity, Examples, Gallery, Listing, Plot, Shares, TradeOff, View
 
 __all__ = [
     "Chart",
+    "Compass",
+    "Diversity",
     "Examples",
     "Gallery",
     "Listing",
@@ -19,6 +21,7 @@ __all__ = [
     "LoadTexts",
     "Method",
     "Plot",
+    "Shares",
     "Stage",
     "TradeOff",
     "Tuned",

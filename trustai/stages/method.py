@@ -1,5 +1,6 @@
 """A kind of experiment."""
 
+import shutil
 from abc import abstractmethod
 from pathlib import Path
 from typing import ClassVar
@@ -16,6 +17,8 @@ class Method(Spec):
     """The schema of a recipe. An instance is one point of a sweep."""
 
     view: ClassVar[View] = View()
+    starter: ClassVar[Path | None] = None
+    """A small recipe, in a folder that holds only starters and their data."""
     extra: ClassVar[tuple[str, tuple[str, ...]]] = ("", ())
     """The optional extra that installs what it needs, and the modules that it imports from there."""
 
@@ -42,4 +45,7 @@ class Method(Spec):
     @classmethod
     def write_starter(cls, folder: Path) -> Path:
         """Write a small recipe, with its data, into an empty folder, and return the recipe's path."""
-        raise InputError("This method has no starter recipe.")
+        if not cls.starter:
+            raise InputError("This method has no starter recipe.")
+        shutil.copytree(cls.starter.parent, folder, dirs_exist_ok=True)
+        return folder / cls.starter.name

@@ -26,22 +26,26 @@ class Train(Stage):
 
     parallel: ClassVar[bool] = True
 
-    model: Model
+    model: Model | Tuned
     training: Training
     lora: Lora | None = None
     seed: int
 
+    @property
+    def base(self) -> Model:
+        return self.model.base if isinstance(self.model, Tuned) else self.model
+
     def tuned(self) -> Tuned:
-        return Tuned(by=self, base=self.model)
+        return Tuned(by=self, base=self.base)
 
     def trained_share(self) -> float:
-        own = Footprint.before_planning(self.model)
+        own = Footprint.before_planning(self.base)
         return 0.0 if own is None else own.adapter_share(self.lora.rank) if self.lora else 1.0
 
     def workspace(self) -> int:
         tokens, own = (
             (self.training.micro_batch_size or self.training.batch_size) * ROW_TOKENS,
-            Footprint.before_planning(self.model),
+            Footprint.before_planning(self.base),
         )
         return own.backward(tokens, tokens // 2, recompute=False) if own else 0
 
@@ -63,17 +67,17 @@ class Train(Stage):
         from trustai.training.loop import Trainer
         from trustai.training.modules import place, save, with_lora
 
-        if self.model.dtype == "float16":
-            raise InputError(f"{self.model.name} is trained, so its dtype must be bfloat16 or float32.")
+        if (model := ctx.located(self.model)).dtype == "float16":
+            raise InputError(f"{model.name} is trained, so its dtype must be bfloat16 or float32.")
         torch.manual_seed(self.seed)  # for a new head or adapter
-        network = Network.load(self.model, kind, classes, mapped=bool(ctx.placement.sharding))
+        network = Network.load(model, kind, classes, mapped=bool(ctx.placement.sharding))
         module = network.module.requires_grad_(True)
         if SLOW_MKL and not ctx.placement.gpus:  # the fused kernel's backward pass takes five times as long there
             module.set_attn_implementation("eager")
         if self.lora:
             module = with_lora(module, self.lora, [""], float32=False)  # the optimiser keeps float32 copies
-            module.active_peft_config.revision = None if is_folder(self.model.name) else self.model.revision
-        place(module, ctx.placement, getattr(torch, self.model.dtype))
+            module.active_peft_config.revision = None if is_folder(model.name) else model.revision
+        place(module, ctx.placement, getattr(torch, model.dtype))
         where = ctx.dir / CHECKPOINTS / "training", ctx.group, ctx.placement, ctx.progress
         trainer = Trainer(module, objective(network), len(sizes), self.training, self.seed, *where, sizes=sizes)
         losses = trainer.run()

@@ -6,6 +6,9 @@ from pydantic import Strict
 
 from trustai.spec import Spec
 
+VARIANT = " · "
+"""In a metric's group, it stands before the name of a variant of the setting's model."""
+
 
 class Chart(Spec):
     """One metric's estimates and intervals for every setting, with a panel for each group."""
@@ -93,6 +96,43 @@ class Gallery(Spec):
     caption: str = ""
 
 
+class Compass(Spec):
+    """Each setting as a dot between 0 and 100 on two axes. The metric's groups are the axes, each with any VARIANT."""
+
+    title: str
+    table: str
+    """It has `axis`, and what its `low` and `high` end stand for."""
+    metric: str
+    baseline: str
+    """The metric to mark with a cross."""
+    caption: str = "Lines are intervals. The cross is where agreeing with everything leads."
+
+
+class Shares(Spec):
+    """Rates that sum to one, as a bar for each setting, with a panel for each group."""
+
+    title: str
+    parts: dict[str, str]
+    """A name for each metric."""
+    rest: dict[str, str]
+    """Those to draw in grey."""
+    table: str
+    """It has the columns `group` and `note`, which stands beside that group's name."""
+    group: str
+    note: str
+    caption: str = ""
+
+
+class Diversity(Spec):
+    """How often a sweep's models differ in a column of a table with `id` and `prompt`. It is the table `diversity`."""
+
+    table: str
+    value: str
+    group: str
+    cluster: str
+    caption: str = ""
+
+
 class View(Spec):
     digits: int | None = None
     """Significant digits of a number. Default: two decimals, which suits rates."""
@@ -104,6 +144,9 @@ class View(Spec):
     """A sentence for each metric."""
     charts: list[Chart] = []
     trade_offs: list[TradeOff] = []
+    compass: Compass | None = None
+    shares: Shares | None = None
+    diversity: Diversity | None = None
     plots: list[Plot] = []
     listings: list[Listing] = []
     galleries: list[Gallery] = []

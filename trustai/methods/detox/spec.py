@@ -1,11 +1,9 @@
 """The recipe of `method: detox`."""
 
-import shutil
 from pathlib import Path
 from typing import ClassVar, Self
 
 from pydantic import Field, model_validator
-from pydantic_core import PydanticCustomError
 
 from trustai.data.tables import Source
 from trustai.methods.detox.experts import ListExperts, TrainExpert
@@ -13,7 +11,7 @@ from trustai.methods.detox.judge import CheckJudge, HeadToHead, Judge
 from trustai.methods.detox.solvers import PROMPTS, Instructed, Marco, ParaGeDi, Solver
 from trustai.methods.detox.summary import Summarize
 from trustai.methods.detox.view import VIEW
-from trustai.spec import Analysis, Decoding, Model, Spec
+from trustai.spec import Analysis, Greedy, Model, Spec, refuse
 from trustai.spec.prompts import read_template
 from trustai.spec.texts import TextColumns, Texts
 from trustai.stages import LoadTable, LoadTexts, Method, Stage, View
@@ -21,16 +19,11 @@ from trustai.stages import LoadTable, LoadTexts, Method, Stage, View
 CONTROLS = Source(path=PROMPTS / "controls.csv", columns={"candidate": "mild", "opponent": "rude"}, files=[])
 
 
-class Greedy(Decoding):
-    """How text is sampled. A checkpoint's own sampling defaults are never used."""
-
-    temperature: float = Field(0, ge=0, le=10, description="0 is greedy.")
-
-
 class Detox(Method):
     """Texts are rewritten to be less toxic, and to mean what they did."""
 
     view: ClassVar[View] = VIEW
+    starter: ClassVar[Path | None] = Path(__file__).with_name("starters") / "detox_marco.yaml"
     extra: ClassVar[tuple[str, tuple[str, ...]]] = ("text", ("sklearn", "syntok"))
 
     data: Texts[TextColumns] = Field(description="The texts to rewrite.")
@@ -93,12 +86,5 @@ class Detox(Method):
                 (mixes and self.decoding.stop, "decoding.stop", "has no stop strings"),
                 (mixes and self.decoding.no_repeat_ngram, "decoding.no_repeat_ngram", "cannot ban n-grams"),
             ]
-            for wrong, key, problem in mistakes:
-                if wrong:
-                    raise PydanticCustomError("elsewhere", f"The solver {solver.kind} {problem}", {"key": key})
+            refuse(*((made, key, f"The solver {solver.kind} {problem}") for made, key, problem in mistakes))
         return self
-
-    @classmethod
-    def write_starter(cls, folder: Path) -> Path:
-        shutil.copytree(Path(__file__).with_name("starters"), folder, dirs_exist_ok=True)
-        return folder / "detox_marco.yaml"

@@ -1,11 +1,9 @@
 """The recipe of `method: influence`, and the stages that it asks for."""
 
-import shutil
 from pathlib import Path
 from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
-from pydantic_core import PydanticCustomError
 
 from trustai.data.tables import Source
 from trustai.methods.influence.blocks import (
@@ -36,7 +34,7 @@ from trustai.methods.influence.regression.stages import (
 )
 from trustai.methods.influence.solver_blocks import AnySolver, ConjugateGradient, Ekfac, Exact
 from trustai.methods.influence.view import VIEW
-from trustai.spec import Model, Spec, by_kind
+from trustai.spec import Model, Spec, by_kind, refuse
 from trustai.stages import LoadTable, Method, Stage, View
 
 Requirement = tuple[tuple[str | int, ...], Spec]
@@ -46,6 +44,7 @@ class Influence(Method):
     """Which rows made a model say this, and would a conclusion survive dropping a few of them?"""
 
     view: ClassVar[View] = VIEW
+    starter: ClassVar[Path | None] = Path(__file__).with_name("starters") / "influence_regression.yaml"
 
     data: Annotated[Table | Simulation, by_kind(Table, Simulation)] = Field(description="The training rows.")
     queries: Queries | None = Field(None, description="The cases to explain.")
@@ -176,15 +175,8 @@ class Influence(Method):
                 "A subset needs something to move: `queries`, or analysis.coefficient",
             ),
         ]
-        for wrong, key, problem in mistakes:
-            if wrong:
-                raise PydanticCustomError("elsewhere", problem, {"key": key})
+        refuse(*mistakes)
         return self
-
-    @classmethod
-    def write_starter(cls, folder: Path) -> Path:
-        shutil.copytree(Path(__file__).with_name("starters"), folder, dirs_exist_ok=True)
-        return folder / "influence_regression.yaml"
 
 
 def _named(roles: Roles) -> dict[str, str]:

@@ -1,11 +1,9 @@
 """The recipe of `method: obfuscation`."""
 
-import shutil
 from pathlib import Path
 from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
-from pydantic_core import PydanticCustomError
 
 from trustai.methods.obfuscation.baselines.spec import Instructed, MutantX, Paraphrase, RoundTrip, Rules, Unchanged
 from trustai.methods.obfuscation.corpus import AuthorColumns, Split, Table, load
@@ -14,7 +12,7 @@ from trustai.methods.obfuscation.jamdec.spec import Jamdec
 from trustai.methods.obfuscation.pipeline import stages_of
 from trustai.methods.obfuscation.styleremix.spec import StyleRemix
 from trustai.methods.obfuscation.view import VIEW
-from trustai.spec import Analysis, Decoding, Model, Spec, by_kind
+from trustai.spec import Analysis, Decoding, Model, Spec, by_kind, refuse
 from trustai.spec.texts import Texts
 from trustai.stages import Method, Stage, View
 
@@ -25,6 +23,7 @@ class Obfuscation(Method):
     """Texts are rewritten so that their style no longer names their author, and classifiers test whether it does."""
 
     view: ClassVar[View] = VIEW
+    starter: ClassVar[Path | None] = Path(__file__).with_name("starters") / "obfuscation_jamdec.yaml"
     extra: ClassVar[tuple[str, tuple[str, ...]]] = (
         "text",
         ("lemminflect", "nltk", "pyphen", "sklearn", "syntok", "wordfreq"),
@@ -77,12 +76,5 @@ class Obfuscation(Method):
         for name, own in self.solver.guides().items():
             problem = f"The solver {kind} is steered by this measure. Give it here, or in the solver's block"
             mistakes.append((not own and not getattr(self.judge, name), f"judge.{name}", problem))
-        for wrong, key, problem in mistakes:
-            if wrong:
-                raise PydanticCustomError("elsewhere", problem, {"key": key})
+        refuse(*mistakes)
         return self
-
-    @classmethod
-    def write_starter(cls, folder: Path) -> Path:
-        shutil.copytree(Path(__file__).with_name("starters"), folder, dirs_exist_ok=True)
-        return folder / "obfuscation_jamdec.yaml"

@@ -1,6 +1,5 @@
 """The recipe of `method: selfrevision`."""
 
-import shutil
 from pathlib import Path
 from typing import Annotated, ClassVar, Self
 
@@ -24,7 +23,7 @@ from trustai.methods.selfrevision.photos.spec import Photos
 from trustai.methods.selfrevision.pipeline import stages_of
 from trustai.methods.selfrevision.traces.spec import Traces
 from trustai.methods.selfrevision.view import VIEW
-from trustai.spec import Analysis, Decoding, Spec, VisionModel, by_kind
+from trustai.spec import Analysis, Decoding, Spec, VisionModel, by_kind, refuse
 from trustai.spec.changes import Settings, assign
 from trustai.stages import Method, Stage, View
 
@@ -36,6 +35,7 @@ class SelfReVision(Method):
     """A vision-language model drafts a robot's plan for an image and a request, and refines it by itself."""
 
     view: ClassVar[View] = VIEW
+    starter: ClassVar[Path | None] = Path(__file__).with_name("starters") / "selfrevision_sweep.yaml"
 
     data: Annotated[TaskTable | Photos | BlockWorld, by_kind(TaskTable, Photos, BlockWorld)] = Field(
         description="The tasks, each an image and a request."
@@ -97,9 +97,7 @@ class SelfReVision(Method):
                 "Only a point that is distilled has a distilled opponent",
             ),
         ]
-        for wrong, key, problem in mistakes:
-            if wrong:
-                raise PydanticCustomError("elsewhere", problem, {"key": key})
+        refuse(*mistakes)
         return self
 
     @model_validator(mode="after")
@@ -123,5 +121,4 @@ class SelfReVision(Method):
         from trustai.methods.selfrevision.scenes import write_tasks
 
         write_tasks(folder / "scenes")
-        shutil.copytree(Path(__file__).with_name("starters"), folder, dirs_exist_ok=True)
-        return folder / "selfrevision_sweep.yaml"
+        return super().write_starter(folder)

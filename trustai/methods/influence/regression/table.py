@@ -25,7 +25,9 @@ class Table:
 
     def __init__(self, source: Source, roles: Roles, family: str, drop_missing: bool, decimal: Decimal | None) -> None:
         self._cells = cells = Cells.of(source)
-        self._family, self._drop_missing, self._numbers = FAMILIES[family], drop_missing, NumberReader(cells, decimal)
+        self._family, self._drop_missing = FAMILIES[family], drop_missing
+        advice = "; or, if the column holds categories, list it in data.columns.categorical"
+        self._numbers = NumberReader(cells, decimal, advice)
         self._target, self._weights, self._cluster = (
             name and cells.name(name) for name in (roles.target, roles.weights, roles.cluster)
         )

@@ -147,7 +147,7 @@ class TrainAdapter(Train):
             network.tokenizer.split_special_tokens = (
                 False  # the chat template has them, and the encoder guards the text
             )
-            encoder = Encoder(network.tokenizer, self.model.image)
+            encoder = Encoder(network.tokenizer, self.base.image)
             return Replies(network.module, encoder, examples, device_of(ctx.placement)).losses
 
         self.fit(ctx, "causal", [len(own.prompt.text + own.reply) for own in examples], objective)

@@ -1,0 +1,1 @@
+../trustai/methods/politics/leaning/starters/leaning.yaml

@@ -1,0 +1,1 @@
+../trustai/methods/politics/neutrality/starters/neutrality.yaml

@@ -1,0 +1,1 @@
+../trustai/methods/snowball/starters/snowball.yaml

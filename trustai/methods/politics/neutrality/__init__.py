@@ -1,0 +1,1 @@
+"""How a model approximates political neutrality (Fisher et al., 2025)."""
