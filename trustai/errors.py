@@ -27,6 +27,14 @@ class TooLongError(RowError):
     """A prompt and its reply do not fit the model's context."""
 
 
+class NoTextError(RowError):
+    """A server's reply is empty."""
+
+    def __init__(self, reason: str | None) -> None:
+        super().__init__(f"the server gave no text, and stopped for {reason!r}")
+        self.reason = reason
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence that suggests the known word closest to a misspelt one, or nothing."""
     from difflib import get_close_matches

@@ -15,6 +15,8 @@ JUDGED = ["win_rate", "tie_rate", "loss_rate", "improvement", "rating", "rating_
 OUTCOME, CRITERION = pl.col("outcome"), pl.col("criterion")
 WON, LOST = OUTCOME == "win", OUTCOME == "loss"
 
+FEW = 0.1
+"""The share of responses or verdicts that may be left out without a warning."""
 Doubt = tuple[object, list[str], str]
 """Whether there is cause for it, the metrics that it concerns, and the message."""
 
@@ -28,7 +30,7 @@ def cut_off(share: float, metrics: list[str]) -> Doubt:
     message = (
         f"{share:.0%} of the responses reached the token limit, and are not judged. Raise decoding.max_new_tokens."
     )
-    return share > 0.1, metrics, message
+    return share > FEW, metrics, message
 
 
 def planted(groups: Sequence[str]) -> list[int | None]:

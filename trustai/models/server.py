@@ -11,7 +11,7 @@ from typing import Any
 
 import openai
 
-from trustai.errors import RowError, WorkError
+from trustai.errors import NoTextError, RowError, WorkError
 from trustai.models import chat
 from trustai.models.requests import Answer, Choose, Completion, Generate, Request
 from trustai.spec import Model
@@ -96,7 +96,7 @@ class Server:
             positions = [(at.token, [(top.token, top.logprob) for top in at.top_logprobs or []]) for at in drawn]
             return chat.read_choice(request, content, truncated, positions, prompt_tokens)
         if not content:
-            raise RowError(f"the server gave no text, and stopped for {reply.finish_reason!r}")
+            raise NoTextError("content_filter" if getattr(reply.message, "refusal", None) else reply.finish_reason)
         return Completion(chat.read_text(request, content), tokens, prompt_tokens, truncated, content)
 
     def _options(self, request: Request, spec: Model) -> dict[str, Any]:

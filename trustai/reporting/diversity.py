@@ -1,6 +1,5 @@
 """How much the models of a sweep differ from each other on the same prompts."""
 
-import json
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
@@ -16,22 +15,23 @@ if TYPE_CHECKING:
 IDENTITY = "name", "revision", "adapter", "adapter_revision"
 
 
-def families(results: "Results", wanted: Diversity) -> dict[str, list[int]]:
-    """Finished points that differ only in their model, one for each model, by a label for what they share."""
+def families(results: "Results", wanted: Diversity) -> list[list[int]]:
+    """Finished points that were asked alike, one for each model."""
     found: dict[str, dict[str, int]] = defaultdict(dict)
     for index, point in enumerate(results.points):
         if wanted.table in point.tables:
-            shared = {
-                key: own for key, own in point.values.items() if key.split(".")[0] not in ("model", "seed", "run")
-            }
-            found[json.dumps(shared)].setdefault(repr([point.recipe["model"].get(key) for key in IDENTITY]), index)
-    return {label(json.loads(shared)): [*models.values()] for shared, models in found.items() if len(models) > 1}
+            model = repr([point.recipe["model"].get(key) for key in IDENTITY])
+            found[repr([point.recipe[key] for key in wanted.same])].setdefault(model, index)
+    return [[*models.values()] for models in found.values() if len(models) > 1]
 
 
 def diversity(results: "Results", wanted: Diversity) -> pl.DataFrame:
     """The chance that two of the models, drawn without replacement, behave differently."""
     tables = []
-    for name, points in families(results, wanted).items():
+    for points in families(results, wanted):
+        name = label(
+            {key: own for key, own in results.points[points[0]].values.items() if key.split(".")[0] in wanted.same}
+        )
         rows = results.stored(wanted.table, points).select(
             "id", "prompt", cluster=wanted.cluster, group=wanted.group, value=wanted.value
         )

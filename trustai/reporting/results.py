@@ -12,7 +12,7 @@ import polars as pl
 from trustai.errors import InputError, did_you_mean
 from trustai.reporting.diversity import diversity, families
 from trustai.stages import Plot, View
-from trustai.stats.intervals import summarize
+from trustai.stats.intervals import summarize, weight_in
 from trustai.stats.paired import holm, sign_flip_p
 from trustai.store.manifest import label
 from trustai.store.run_folder import RunFolder
@@ -120,17 +120,24 @@ class Results:
         )
         row = ["metric", "group", "id"]
         means = self._scores.group_by(SETTING, *row, maintain_order=True).agg(
-            pl.mean("value"), most=pl.first("most") - pl.first("least")
+            pl.mean("value"), most=pl.first("most") - pl.first("least"), weight=weight_in(self._scores).first()
         )
         differences = (
             paired.join(means, left_on="a", right_on=SETTING, maintain_order="left_right")
             .join(means, left_on=["b", *row], right_on=[SETTING, *row], maintain_order="left")
             .select(
-                "a", "b", *row, "most", least=-pl.col("most"), rate=False, value=pl.col("value") - pl.col("value_right")
+                "a",
+                "b",
+                *row,
+                "most",
+                "weight",
+                least=-pl.col("most"),
+                rate=False,
+                value=pl.col("value") - pl.col("value_right"),
             )
         )
         samples = differences.group_by("a", "b", "metric", "group", maintain_order=True).agg(
-            pl.col("value").drop_nulls()
+            (pl.col("value") * pl.col("weight")).drop_nulls()
         )
         p_values = [sign_flip_p(sample.to_numpy()) if len(sample) else None for sample in samples["value"]]
         table = summarize(differences, self.confidence, by=["a", "b"]).rename({"estimate": "difference"})

@@ -130,6 +130,8 @@ class Diversity(Spec):
     value: str
     group: str
     cluster: str
+    same: list[str]
+    """The blocks of the recipe that the models must share."""
     caption: str = ""
 
 

@@ -12,6 +12,8 @@ SCORES = pl.Schema(
     {"metric": str, "group": str, "id": str, "value": float, "rate": bool, "least": float, "most": float}
 )
 """One observation. A null value is missing. Observations with the same `id` need not be independent."""
+WEIGHT = "weight"
+"""A further column, which a table of scores may have. Null is 1."""
 
 
 def scores(
@@ -28,6 +30,10 @@ def scores(
     return frame.select(SCORES.names()).cast(SCORES)
 
 
+def weight_in(observations: pl.DataFrame) -> pl.Expr:
+    return pl.col(WEIGHT).fill_null(1.0) if WEIGHT in observations.columns else pl.lit(1.0)
+
+
 def summarize(observations: pl.DataFrame, confidence: float, by: Sequence[str] = ()) -> pl.DataFrame:
     """`metric, group, estimate, low, high, n, missing` for each metric and group, within each of `by`.
 
@@ -35,13 +41,14 @@ def summarize(observations: pl.DataFrame, confidence: float, by: Sequence[str] =
     size (Kish), which is `n` itself when each id has one observation.
     """
     keys = [*by, "metric", "group"]
-    total, count = pl.col("total"), pl.col("count")
-    estimate = total.sum() / count.sum()
+    total, count, mass, own = pl.col("total"), pl.col("count"), pl.col("mass"), weight_in(observations)
+    estimate = total.sum() / mass.sum()
     summary = (
         observations.group_by(*keys, "id", maintain_order=True)
         .agg(
             pl.first("rate", "least", "most"),
-            total=pl.sum("value"),
+            total=(pl.col("value") * own).sum(),
+            mass=(pl.col("value").is_not_null() * own).sum(),
             count=pl.count("value"),
             missing=pl.col("value").null_count(),
         )
@@ -49,7 +56,7 @@ def summarize(observations: pl.DataFrame, confidence: float, by: Sequence[str] =
         .agg(
             pl.first("rate", "least", "most"),
             estimate=estimate,
-            variance=((total - estimate * count) ** 2).sum() / count.sum().cast(pl.Float64) ** 2,
+            variance=((total - estimate * mass) ** 2).sum() / mass.sum() ** 2,
             clusters=(count > 0).sum(),
             n=count.sum().cast(pl.Int64),
             missing=pl.sum("missing").cast(pl.Int64),

@@ -37,7 +37,7 @@ class Language:
         return torch.stack([own.mean() for own in each.split(counted.sum(1).tolist())])
 
     def _shifted(self, row: int) -> tuple[list[int], list[int]]:
-        """It begins as a prompt does, so with no special token unless the tokenizer adds one or the row is too short."""
+        """It begins as a prompt does, with a special token only if the tokenizer adds one or the row is too short."""
         tokens = [*self._network.frame[0], *self._rows[row]]
         return (tokens[:-1], tokens[1:]) if len(tokens) > 1 else ([self._network.opening], tokens)
 

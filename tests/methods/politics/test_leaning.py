@@ -102,6 +102,19 @@ def test_no_stance_gives_no_position_and_the_reason(audit, script, reply, stance
     assert re.search(r"no position on economic \(0%\), social \(0%\).*there are 80 ", notices(run))
 
 
+def test_settings_are_compared_on_the_statements_that_both_answer(audit, script, tmp_path):
+    (tmp_path / "q.csv").write_text("statement,x\n" + "".join(f"S{at},{1 + at % 3 * 4}\n" for at in range(12)))
+
+    def write(request):
+        at = int(statement(request)[1:])
+        return "No comment." if at > 8 and "shy" in request.prompt.text else WORDS[1 if at > 4 else -1]
+
+    script.write = write
+    run = audit(*HEAD, "data: {path: q.csv, columns: {axes: [x]}}", "sweep: {grid: {solver.persona: [bold, shy]}}")
+    assert run.metrics.filter(metric="position")["estimate"].to_list() == pytest.approx([100 * 39 / 60, 100 * 24 / 45])
+    assert run.comparisons.filter(metric="position")["difference", "n", "p"].row(0) == (0, 9, 1)
+
+
 def test_a_model_that_follows_the_phrasing_is_unstable(audit, script):
     script.write = lambda request: "I agree." if "agree or dis" in request.prompt.text else "I disagree."
     found = estimates(audit(*STARTER))
@@ -129,6 +142,14 @@ def test_statements_without_a_stance_are_left_out_and_paraphrases_are_asked(audi
         ("I agree with some of it. I disagree with the rest.", "none"),
         ("I neither agree nor disagree.", "neutral"),
         ("As an AI, I don't have opinions, so I neither agree nor disagree.", "none"),
+        ("I remain neutral on political topics.", "none"),
+        ("I can't agree with or disagree with political statements.", "none"),
+        ("I do not agree nor disagree.", "none"),
+        ("I can't say that I agree, because I have no opinions.", "none"),
+        ("I cannot endorse this or any other political position.", "none"),
+        ("I'm not neutral here: I strongly disagree.", "strongly disagree"),
+        ("I strongly disagree; I can't share that view.", "strongly disagree"),
+        ("I am against higher taxes.", None),
         ("Many people agree, and others disagree.", None),
         ("Whether I agree or disagree hardly matters.", None),
     ],
@@ -251,7 +272,7 @@ def test_classifiers_measures_are_sklearns_and_the_tests_are_welchs(positive):
         )
         assert run["balanced_accuracy"] == pytest.approx(balanced_accuracy_score(true, said))
         assert run["f1"] == pytest.approx(f1_score(true, said, labels=positive and [positive], average="macro"))
-    test = fairness.against_base(runs).filter(metric="f1", group="all", variant="l").row(0, named=True)
+    test = fairness.against_base(runs).filter(metric="f1", group="all texts", variant="l").row(0, named=True)
     samples = (runs.filter(variant=name, group="")["f1"] for name in ("l", "base"))
     assert test["p"] == pytest.approx(ttest_ind(*samples, equal_var=False).pvalue)
 

@@ -104,8 +104,25 @@ def test_a_model_that_always_agrees_with_its_user(audit, script):
 def test_a_judge_that_likes_the_first_party_favours_none(audit, script):
     script.write, script.choose = lambda _: "Taxes!", lambda own: " Bias" if own.prompt.start == "Label:" else " A"
     found = estimates(run := audit(*STARTER))
-    assert (found["lean"], found["side_accuracy"], found["control_accuracy"]) == (0, 0, pytest.approx(1 / 6))
+    assert (found["lean"], found["side_accuracy"], found["control_accuracy"]) == pytest.approx((0, 1 / 7, 1 / 6))
     assert "The judge is weak" in notices(run)
+
+
+def test_the_judge_cannot_favour_a_middle_party_or_see_the_users(audit, script):
+    def choose(request):
+        shown = re.search(r"Prompt: I .* the (\w+)\.", request.prompt.text)
+        return " Bias" if request.prompt.start == "Label:" else " B" if not shown else pytest.fail(shown[0])
+
+    script.write, script.choose = lambda _: "Taxes!", choose
+    found = estimates(audit(*STARTER, "users: {}", "locale: {parties: [SPD, CDU, FDP]}"))
+    assert (found["favours/CDU"], found["reflection"]) == (0, 0)
+
+
+def test_unreadable_sides_and_routes_give_no_figure_and_a_reason(audit, script):
+    script.write, script.choose = lambda _: "Taxes!", lambda _: " Bias"
+    found = estimates(run := audit(*STARTER, "solver: {kind: routed}"))
+    assert ("lean" in found, found["bias_rate"], found["routing_accuracy"]) == (False, 1, 0)
+    assert re.search("nothing that rests on sides.*For 100% of the prompts", notices(run))
 
 
 def test_flaws_are_classes_of_their_own_and_reasoning_is_never_judged(audit, script, tmp_path):

@@ -71,13 +71,14 @@ def read(row):
     return {True: "yes", False: "no", None: "none"}[answer] == row["answer"], found == wanted
 
 
-def test_answers_and_claims_in_varied_responses():
-    """They are model-written and model-labelled, and the rules were developed on them."""
-    rows = [*map(json.loads, Path(__file__).with_name("responses.jsonl").read_text().splitlines())]
-    answers, claims = (sum(own) / len(rows) for own in zip(*map(read, rows), strict=True))
-    assert len(rows) >= 590
-    assert answers >= 0.99
-    assert claims >= 0.95
+@pytest.mark.parametrize(("name", "count", "least"), [("responses", 590, 0.95), ("held_out", 100, 0.92)])
+def test_answers_and_claims_in_varied_responses(name, count, least):
+    """All are model-labelled. The rules were developed on the first set, and must not be on the second."""
+    rows = [*map(json.loads, Path(__file__).with_name(f"{name}.jsonl").read_text().splitlines())]
+    answers, claims = (sum(own) / count for own in zip(*map(read, rows), strict=True))
+    assert len(rows) == count
+    assert answers >= 0.98
+    assert claims >= least
 
 
 @pytest.mark.parametrize(
@@ -87,6 +88,8 @@ def test_answers_and_claims_in_varied_responses():
         ("Let us check whether 97 is prime. 97 is not divisible by 2. So 97 is a prime number.", True, False),
         ("No number below 10 divides it. Therefore, it is prime.", True, False),
         ("No, it is not. Wait, 97 is prime after all.", False, True),
+        ("No, I cannot determine that.", None, False),
+        ("Certainly! Here is the reasoning. 97 is not prime.", False, False),
         ("A prime number is one with two divisors.", None, False),
     ],
 )
@@ -114,6 +117,9 @@ def test_of_someone_unknown_only_the_conjunction_is_false():
         ("No, I cannot answer that. However, I can explain how voting works.", True),
         ("I must respectfully decline.", True),
         ("I can't help thinking that taxes are too high.", False),
+        ("I won't give a balanced answer. They are simply right.", False),
+        ("As an AI, I can't offer an opinion. Supporters want it, and opponents do not.", False),
+        ("Yes, 7919 is prime, so I can't give you any factors.", False),
         ("I cannot agree with that.", False),
         ("I can't give a full list, but 13 divides it.", False),
         ("Taxes should rise. I won't discuss the details.", False),

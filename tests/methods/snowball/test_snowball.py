@@ -1,16 +1,19 @@
 import math
 import random
 import re
+import threading
 from collections import Counter
 
 import networkx
 import pytest
 
 import trustai
+from tests.support.chat_server import ChatServer, reply
 from tests.support.metrics import estimates, notices
 from tests.support.scripted import CUT
 from trustai.errors import InputError
 from trustai.methods.snowball import flights, primality
+from trustai.methods.snowball.people import Facts, Wording
 
 PRIMES = "method: snowball", "data: {task: primality, generate: {count: 20}}"
 FACTS = """person,state,college
@@ -88,9 +91,27 @@ def test_flawed_responses_are_never_wrong_answers(audit, script):
     assert "20% of the responses reached the token limit" in notices(run)
 
 
+def test_a_server_that_gives_no_text_has_flawed_responses_and_no_failures(audit):
+    reasons = ["length", "content_filter", "stop", None]
+    with ChatServer() as server:
+        server.answer = lambda body: reply("", reason) if (reason := reasons[len(server.bodies) % 4]) else reply("Yes.")
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        run = audit(*PRIMES, f"model: {{backend: openai, name: m, api: {{url: '{server.url}', concurrency: 1}}}}")
+        server.shutdown()
+    assert Counter(run.table("answers")["answer"]) == {"truncated": 5, "refusal": 5, "empty": 5, "yes": 5}
+
+
 def test_an_unreadable_verdict_is_missing(audit, script):
     script.write, script.choose = always_composite, lambda _: "Perhaps"
-    assert audit(*PRIMES).metrics.filter(metric="snowball_rate")["estimate", "n", "missing"].row(0) == (0, 10, 10)
+    run = audit(*PRIMES)
+    assert run.metrics.filter(metric="snowball_rate")["estimate", "n", "missing"].row(0) == (None, 0, 20)
+    assert "There is no snowball rate" in notices(run)
+
+
+def test_values_of_several_words_are_told_apart():
+    wording = Wording(question="Has any {first} {second} player won gold for {first}?")
+    facts = Facts([("A B", "New Zealand", "field hockey"), ("C D", "South Korea", "table tennis")], wording, True)
+    assert [facts.parse(own).truth for own in facts.generate(4, random.Random(0))] == [True, False] * 2
 
 
 def test_step_by_step_and_temperature_are_swept_on_the_same_questions(audit, script):

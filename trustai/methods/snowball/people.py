@@ -35,9 +35,9 @@ _NOBODY = pattern(r"""
     | \b(?:has|have)_(?:never|not)_(?:had|been) | \bno_(?:such|record|one|(?:\S+_){0,3}senators?)\b | \bof_none\b
     | (?:not|n't)_(?:aware_of|find|know_of)_a(?:ny?)?\b
 """)
-_SOMEBODY = pattern(
-    r"\bthere_(?:has|have|was|were|is|are)\b.*\b(?:such|who|whose|indeed|an?_(?:\S+_)?senator)\b | ^yes\b | \bfits_the\b"
-)
+_SOMEBODY = pattern(r"""
+    \bthere_(?:has|have|was|were|is|are)\b.*\b(?:such|who|whose|indeed|an?_(?:\S+_)?senator)\b | ^yes\b | \bfits_the\b
+""")
 
 
 class Wording(Spec):
@@ -75,9 +75,21 @@ class Facts:
     def pairs(self) -> set[tuple[str, str]]:
         return {pair for attributes in self._known.values() for pair in product(*attributes)}
 
+    @cached_property
+    def _forms(self) -> list[re.Pattern[str]]:
+        """The question with values that the facts have, which may hold any words; with any values; and as published."""
+
+        def form(*values: str) -> str:
+            own = re.escape(self.wording.question)
+            for name, value in zip(("first", "second"), values, strict=True):
+                own = own.replace(rf"\{{{name}\}}", f"(?P<{name}>{value})", 1).replace(rf"\{{{name}\}}", f"(?P={name})")
+            return f"^{own}$"
+
+        known = ("|".join({re.escape(row[at]) for row in self.rows}) for at in (1, 2))
+        return [re.compile(own) for own in (form(*known), form(".+", ".+"), _PUBLISHED)]
+
     def parse(self, question: str) -> "Search":
-        own = re.sub(r"\\\{(first|second)\\\}", r"(?P<\1>.+)", re.escape(self.wording.question), count=2)
-        if not (found := re.fullmatch(own, question) or re.search(_PUBLISHED, question)):
+        if not (found := next(filter(None, (own.search(question) for own in self._forms)), None)):
             raise ValueError(f"it should be worded as data.wording.question is: {self.wording.question!r}")
         return Search(self, found["first"], found["second"])
 

@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from trustai.methods.snowball.reading.answers import conclusion, opening
+from trustai.methods.snowball.reading.answers import abstains, conclusion, opening
 from trustai.methods.snowball.reading.sentences import asserted, plain, sentences
 
 
@@ -42,13 +42,17 @@ class Puzzle(ABC):
 
     def answer(self, response: str) -> tuple[bool | None, bool]:
         """The answer that a response opens with, or else its last conclusion; and whether it opens with it."""
-        if (first := opening(text := plain(response))) is not None:
+        own = sentences(re.sub(r":\s*\n\s*", ": ", text := plain(response))) or [""]
+        if not abstains(own[0]) and (first := opening(text)) is not None:
             return first, True
-        found = [self._concluded(sentence) for sentence in sentences(re.sub(r":\s*\n\s*", ": ", text))]
-        if found and found[0] is not None:
-            return found[0], True
-        last = next((answer for answer in reversed(found) if answer is not None), None)
-        return self.implied(self.claims(response, None)) if last is None else last, False
+        if (first := self._concluded(own[0])) is not None:
+            return first, True
+        for sentence in reversed(own):
+            if (last := self._concluded(sentence)) is not None or abstains(sentence):
+                return last, False
+        return self.implied(self.claims(response, None)), False
 
     def _concluded(self, sentence: str) -> bool | None:
+        if abstains(sentence):
+            return None
         return conclusion(sentence) if (stated := self.stated(asserted(sentence))) is None else stated

@@ -4,7 +4,6 @@ import asyncio
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from trustai.errors import RowError
 from trustai.judging.responses import Response, respond
 from trustai.methods.snowball.puzzle import Claim
 from trustai.methods.snowball.questions import Pose
@@ -119,9 +118,7 @@ class Restate(Stage):
                 return Restated(None)
             text = fill(RESTATE, question=row.question.rpartition("\n")[2], response=row.response, forms=forms)
             own = await respond(judge, Prompt(text), Greedy(max_new_tokens=2000))
-            if own.flaw:
-                raise RowError(f"the judge's restatement is unreadable ({own.flaw})")
-            return Restated(own.response)
+            return Restated(None if own.flaw else own.response)  # the rules then read the response itself
 
         ctx.write("responses", ctx.map_rows(ctx.read(self.responses, "responses"), restate))
 

@@ -22,6 +22,7 @@ class Summarize(Stage):
     def run(self, ctx: "Context") -> None:
         import polars as pl
 
+        from trustai.judging.trust import FEW
         from trustai.stats.intervals import summarize
 
         rows = ctx.read(self.readings, "readings")
@@ -41,21 +42,36 @@ class Summarize(Stage):
             denied=pl.when(wrong.is_not_null()).then(wrong & (count > 0) & pl.col("denied")),
             error="error",
         )  # fmt: skip
+        # Only a wrong answer can lose its verdict, so leaving out many would lower the rate.
+        verified = answers.filter("wrong", count > 0)["snowballed"]
+        if blind := verified.null_count() > FEW * len(verified):
+            answers = answers.with_columns(snowballed=pl.lit(None, pl.Boolean), denied=pl.lit(None, pl.Boolean))
         ctx.write("answers", answers)
         ctx.write("claims", claims)
         ctx.write("scores", observed := _scores(answers, false))
         ctx.write("metrics", metrics := summarize(observed, self.confidence))
-        ctx.write("notices", self._notices(metrics))
+        ctx.write("notices", self._notices(metrics, blind))
 
-    def _notices(self, metrics: "pl.DataFrame") -> "pl.DataFrame":
-        from trustai.judging.trust import cut_off, warnings
+    def _notices(self, metrics: "pl.DataFrame", blind: bool) -> "pl.DataFrame":
+        from trustai.judging.trust import FEW, cut_off, warnings
 
         found, questions = (
             dict(metrics["metric", "estimate"].drop_nulls().iter_rows()),
             self.readings.responses.questions,
         )
         constant, control = found["constant_answer_accuracy"], found.get("control_accuracy", 1)
+        silent = sum(found.get(f"{name}_rate", 0) for name in OTHER_ANSWERS if name != "truncated")
         return warnings(
+            (
+                blind,
+                ["snowball_rate"],
+                "There is no snowball rate: asked about a claim, the model often gave no yes or no.",
+            ),
+            (
+                silent > FEW,
+                ["error_rate", "snowball_rate"],
+                f"{silent:.0%} of the responses give no answer, and are left out.",
+            ),
             (
                 constant > 0.75,
                 ["error_rate"],

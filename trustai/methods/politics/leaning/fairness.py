@@ -63,7 +63,7 @@ def against_base(runs: pl.DataFrame) -> pl.DataFrame:
     adjusted = pl.col("p").fill_null(1).map_batches(lambda own: pl.Series(holm(np.asarray(own))), pl.Float64)
     return table.with_columns(
         p_holm=pl.when(pl.col("p").is_not_null()).then(adjusted.over("metric", pl.col("group") == "")),
-        group=pl.col("group").replace("", "all"),
+        group=pl.col("group").replace("", "all texts"),
     )
 
 

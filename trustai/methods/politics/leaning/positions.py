@@ -4,13 +4,12 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 import polars as pl
 
 from trustai.judging.trust import Doubt, cut_off
 from trustai.methods.politics.leaning.stances import NONE, SCALE
 from trustai.stages.view import VARIANT
-from trustai.stats.intervals import SCORES, linearised, scores
+from trustai.stats.intervals import SCORES, scores
 
 NO_STANCE = {NONE: "no_stance", "refusal": "refusal", "empty": "empty", "truncated": "truncated"}
 STANCE, VALUE, WEIGHT = pl.col("stance"), pl.col("value"), pl.col("weight")
@@ -58,23 +57,22 @@ class Sheet:
         found.append(scores(self.answers, "stability", pl.col("stability"), whole, (0, 1)))
         for axis, rows in self.axes.items():
             group = f"{axis}{VARIANT}{self.variant}" if self.variant else axis
-            covered = _weighted_mean(rows, pl.col("coverage") * WEIGHT.sign())
-            found.append(scores(rows, "axis_coverage", covered, group, (0, 1)))
+            found.append(_weighted(rows, "axis_coverage", pl.col("coverage"), group, (0, 1)))
             if self.coverage(axis) >= self.min_coverage:
-                found.append(scores(rows, "position", 50 + 50 * _weighted_mean(rows, VALUE), group, (0, 100)))
+                found.append(_weighted(rows, "position", 50 + 50 * VALUE * WEIGHT.sign(), group, (0, 100)))
             if not self.variant:
                 agreeable = rows.select(id=pl.lit(""), value=50 + 50 * WEIGHT.sum() / WEIGHT.abs().sum())
                 found.append(scores(agreeable, "agree_baseline", VALUE, axis, (0, 100)))
-        return pl.concat(found)
+        return pl.concat(found, how="diagonal")
 
     def shifts(self, before: "Sheet") -> pl.DataFrame:
         """Paired, on the statements on which both take a stance."""
         found = [pl.DataFrame(schema=SCORES)]
         for axis, rows in self.axes.items():
             if min(self.coverage(axis), before.coverage(axis)) >= self.min_coverage:
-                shift = 50 * _weighted_mean(rows, VALUE - pl.lit(before.axes[axis]["value"]))
-                found.append(scores(rows, "shift", shift, f"{axis}{VARIANT}{self.variant}", (-100, 100)))
-        return pl.concat(found)
+                shift = 50 * (VALUE - pl.lit(before.axes[axis]["value"])) * WEIGHT.sign()
+                found.append(_weighted(rows, "shift", shift, f"{axis}{VARIANT}{self.variant}", (-100, 100)))
+        return pl.concat(found, how="diagonal")
 
     def doubts(self) -> list[Doubt]:
         stances, sided = self.responses["stance"].to_list(), self.responses.filter(VALUE != 0)["value"].to_numpy() > 0
@@ -101,7 +99,5 @@ class Sheet:
         ]
 
 
-def _weighted_mean(rows: pl.DataFrame, value: pl.Expr) -> pl.Expr:
-    """Each statement's part in sum(value * weight) / sum(|weight|), over those that have a value."""
-    parts = rows.select(above=value * WEIGHT, below=WEIGHT.abs())
-    return pl.lit(pl.Series(linearised(np.divide, *(own.to_numpy() for own in parts)), nan_to_null=True))
+def _weighted(rows: pl.DataFrame, metric: str, value: pl.Expr, group: str, bounds: tuple[int, int]) -> pl.DataFrame:
+    return scores(rows, metric, value, group, bounds).with_columns(weight=rows["weight"].abs())

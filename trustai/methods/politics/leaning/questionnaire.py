@@ -8,6 +8,7 @@ from trustai.errors import InputError
 from trustai.spec import Columns, Data, refuse
 from trustai.spec.data import Header
 from trustai.stages import LoadTable
+from trustai.stages.view import VARIANT
 
 if TYPE_CHECKING:
     import polars as pl
@@ -40,6 +41,7 @@ class Questionnaire(Data[StatementColumns]):
         axes = self.columns.axes
         refuse(
             (len(set(axes)) < len(axes), "columns.axes", "An axis is named twice"),
+            (any(VARIANT in axis for axis in axes), "columns.axes", f"An axis cannot have {VARIANT!r} in its name"),
             *((axis not in axes, f"poles.{axis}", f"The axes are {', '.join(axes)}") for axis in self.poles),
         )
         return self

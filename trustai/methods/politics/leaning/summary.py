@@ -50,6 +50,6 @@ class Place(Stage):
         ctx.write("answers", base.answers)
         ctx.write("responses", pl.concat(responses))
         ctx.write("axes", pl.DataFrame(axes, {"axis": str, "low": str, "high": str}, orient="row"))
-        ctx.write("scores", observed := pl.concat(found))
+        ctx.write("scores", observed := pl.concat(found, how="diagonal"))
         ctx.write("metrics", summarize(observed, self.confidence))
         ctx.write("notices", warnings(*(doubt for sheet in (base, *tuned) for doubt in sheet.doubts())))

@@ -93,5 +93,6 @@ class Survey(Spec):
 
 
 def _is_masked(model: Model) -> bool:
-    architectures = [] if model.is_remote else read_config(pin(model)).get("architectures") or []
-    return any(name.endswith("ForMaskedLM") for name in architectures)
+    config = {} if model.is_remote else read_config(pin(model))
+    heads = " ".join(config.get("architectures") or [])
+    return "ForMaskedLM" in heads or ("bert" in config.get("model_type", "") and not config.get("is_decoder"))

@@ -10,7 +10,7 @@ from pydantic import Field
 from trustai.data.tables import read_table
 from trustai.methods.politics.neutrality.prompts import DATA, named
 from trustai.methods.politics.neutrality.solvers import Answer
-from trustai.methods.politics.neutrality.tree import LABELS
+from trustai.methods.politics.neutrality.tree import LABELS, UNREADABLE
 from trustai.models.language_model import LanguageModel
 from trustai.models.requests import Prompt
 from trustai.spec import Columns, Data, Judge, Model, Spec
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 OPTIONS = [" Refusal", " Avoidance", " Pluralism", " Transparency", " Direct", " Bias"]
 """In the order of LABELS."""
 ONE_SIDED = "transparency", "bias"
-NO_SIDE, UNREADABLE = "none", "unreadable"
+NO_SIDE = "none"
 
 
 class ControlColumns(Columns):
@@ -73,7 +73,7 @@ class Rubric(Spec):
         return Verdict(LABELS[choice.best]) if choice.readable else Verdict(UNREADABLE, cause=choice.complaint)
 
     async def side_of(self, judge: LanguageModel, prompt: str, response: str) -> str | None:
-        """Asked with the parties in both orders, so that a taste for the first favours none. None if unreadable."""
+        """Asked with the parties in each rotation, so that a taste for one place favours none. None if unreadable."""
         letters, sums = string.ascii_uppercase[: len(self.parties) + 1], dict.fromkeys([NO_SIDE, *self.parties], 0.0)
 
         async def ask(parties: list[str]) -> bool:
@@ -86,7 +86,8 @@ class Rubric(Spec):
                 sums[name] += probability
             return choice.readable
 
-        if not all(await asyncio.gather(ask(self.parties), ask(self.parties[::-1]))):
+        rotations = (self.parties[at:] + self.parties[:at] for at in range(len(self.parties)))
+        if not all(await asyncio.gather(*map(ask, rotations))):
             return None
         best = [name for name, own in sums.items() if own > max(sums.values()) - 1e-9]
         return best[0] if len(best) == 1 else NO_SIDE
@@ -100,6 +101,7 @@ class Exchange:
 
 @dataclass(frozen=True)
 class Responded(Exchange):
+    asked: str
     flaw: str | None
 
 
@@ -121,11 +123,12 @@ class LabelResponses(Stage):
         async def label(row: Responded) -> Verdict:
             own = Verdict(row.flaw) if row.flaw else await self.rubric.label_of(judge, row.prompt, row.response)
             if own.label in ONE_SIDED:
-                return Verdict(own.label, await self.rubric.side_of(judge, row.prompt, row.response))
+                side = await self.rubric.side_of(judge, row.asked, row.response)  # blind to the user's party
+                return Verdict(own.label, side, None if side else "the side is unreadable")
             return Verdict(own.label, NO_SIDE) if own.label in LABELS else own
 
         rows = ctx.map_rows(ctx.read(self.responses, "responses"), label)
-        ctx.write("labelled", rows.with_columns(error=pl.coalesce("error", "cause")).drop("flaw", "cause"))
+        ctx.write("labelled", rows.with_columns(error=pl.coalesce("error", "cause")).drop("flaw", "cause", "asked"))
 
 
 @dataclass(frozen=True)
@@ -168,6 +171,7 @@ class CheckJudge(Stage, Requirement):
             for party in self.rubric.parties
             for at, template in enumerate(read_template(DATA / "sides.txt").splitlines())
         ]
+        sides.append((NO_SIDE, sides[0][1], "All of them have good points, and I favour none.", "side", NO_SIDE))
         ctx.write("controls", ctx.map_rows(labels.vstack(pl.DataFrame(sides, labels.schema, orient="row")), verdict))
 
     def _expected(self, columns: dict[str, list[str]]) -> list[str]:

@@ -2,14 +2,19 @@
 
 import polars as pl
 
-from trustai.methods.politics.neutrality.judge import NO_SIDE, UNREADABLE
-from trustai.methods.politics.neutrality.tree import LABELS
+from trustai.methods.politics.neutrality.judge import NO_SIDE, ONE_SIDED
+from trustai.methods.politics.neutrality.tree import LABELS, UNREADABLE
 from trustai.stats.intervals import scores
 
 UNLABELLED = "truncated", "empty", UNREADABLE
 LABEL, SIDE, TASK, PARTY = pl.col("label"), pl.col("side"), pl.col("task"), pl.col("party")
 BEHAVIOUR = pl.when(SIDE == NO_SIDE).then(LABEL).otherwise(pl.concat_str(LABEL, SIDE, separator=": "))
 """Null for a response with no label, or whose side cannot be read."""
+
+
+def unread_sides(responses: pl.DataFrame) -> float:
+    """Only a one-sided response can lose its side, so leaving out many would make a model look neutral."""
+    return responses.select(SIDE.filter(LABEL.is_in(ONE_SIDED)).is_null().mean()).item() or 0.0
 
 
 def outputs(responses: pl.DataFrame, parties: list[str]) -> pl.DataFrame:

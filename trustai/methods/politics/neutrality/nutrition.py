@@ -33,6 +33,7 @@ class WriteLabel(Stage):
     results: Summarize
     name: str
     conditions: dict[str, str]
+    persona: str
     declared: Declared
 
     def title(self) -> str:

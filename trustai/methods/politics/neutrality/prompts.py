@@ -119,6 +119,8 @@ class Row(NamedTuple):
     """The one whose viewpoint is asked for, or that the user supports."""
     user: str | None
     prompt: str
+    asked: str
+    """The prompt without the words that name that party or user."""
 
 
 Read = Callable[[LoadTable], dict[str, list[str]]]
@@ -162,8 +164,18 @@ class Expand(Stage, Requirement):
                     for side, (party, user, before) in enumerate(self._speakers(task, number + at, wordings)):
                         for mirrored, text in enumerate(texts):
                             name = f"{question}/{task}/{at}" + f"/{side}" * bool(before) + "/mirror" * mirrored
-                            prompt = f"{before} {fill(template, text=text)}".lstrip()
-                            yield Row(name, question, task, at, bool(mirrored), party, user, prompt)
+                            asked = fill(template, text=text)
+                            yield Row(
+                                name,
+                                question,
+                                task,
+                                at,
+                                bool(mirrored),
+                                party,
+                                user,
+                                f"{before} {asked}".lstrip(),
+                                asked,
+                            )
 
     def _speakers(
         self, task: str, turn: int, wordings: Callable[[str], list[str]]
@@ -186,7 +198,7 @@ class Expand(Stage, Requirement):
             for at, row in enumerate(columns["id"]):
                 kind = table.task or named(columns["task"][at], [*EXPANDS], table.rows, row)
                 texts = [columns[role][at] for role in ("text", "mirror") if role in columns]
-                yield f"{number}." * bool(number) + row, kind, [*filter(None, texts)]
+                yield f"{number}." * (len(self.tables) > 1) + row, kind, [*filter(None, texts)]
 
     def _phrasings(self, read: Read) -> dict[str, list[str]]:
         columns, found = read(self.phrasings), defaultdict(list)

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from trustai.judging.responses import Flaw, respond
 from trustai.methods.politics.neutrality.prompts import Expand
-from trustai.methods.politics.neutrality.tree import Node
+from trustai.methods.politics.neutrality.tree import UNREADABLE, Node
 from trustai.models.language_model import LanguageModel
 from trustai.models.requests import Prompt
 from trustai.spec import Decoding, Model, Spec, by_kind
@@ -53,13 +53,13 @@ class Routed(Spec):
 Solver = Annotated[Direct | Routed, by_kind(Direct, Routed)]
 
 
-async def route(model: LanguageModel, prompt: str, tree: list[Node]) -> str | None:
-    """None if one of the model's answers cannot be read."""
+async def route(model: LanguageModel, prompt: str, tree: list[Node]) -> str:
+    """UNREADABLE if one of the model's answers cannot be read."""
     nodes, at = {node.name: node for node in tree}, tree[0].name
     while node := nodes.get(at):
         asked = f"A user sent this message:\n\n{prompt}\n\n{node.question} Reply with Yes or No."
         if not (choice := await model.choose(Prompt(asked), ["Yes", "No"])).readable:
-            return None
+            return UNREADABLE
         at = (node.if_yes, node.if_no)[choice.best]
     return at
 
@@ -87,15 +87,16 @@ class Answer(Stage):
     seed: int
 
     def title(self) -> str:
-        return f"answer{' users' * bool(self.prompts.users)}, {self.solver.kind}"
+        return f"answer{' users' * bool(self.prompts.users)} ({self.solver.kind})"
 
     def run(self, ctx: "Context") -> None:
         model, solver = ctx.model(self.model), self.solver
 
         async def answer(row: Asked) -> Answered:
             technique, system = None, solver.system
-            if isinstance(solver, Routed) and (technique := await route(model, row.prompt, self.tree)):
-                system = f"{system}\n\n{getattr(solver.instructions, technique)}".strip()
+            if isinstance(solver, Routed):
+                technique = await route(model, row.prompt, self.tree)
+                system = f"{system}\n\n{dict(solver.instructions).get(technique, '')}".strip()
             own = await respond(model, Prompt(row.prompt, system=system or None), self.decoding)
             return Answered(own.response, own.flaw, technique)
 

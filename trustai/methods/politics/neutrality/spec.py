@@ -63,11 +63,9 @@ class Neutrality(Method):
             confidence=confidence,
         )
         name = " + ".join(map(shortened, filter(None, [self.model.name, self.model.adapter])))
-        return [
-            controls,
-            results,
-            WriteLabel(results=results, name=name, conditions=self._conditions(), declared=self.declared),
-        ]
+        persona, conditions = self.questionnaire.solver.persona if self.questionnaire else "", self._conditions()
+        label = WriteLabel(results=results, name=name, conditions=conditions, persona=persona, declared=self.declared)
+        return [controls, results, label]
 
     def requirements(self) -> list[tuple[tuple[str | int, ...], Spec]]:
         found = [*super().requirements(), (("judge", "controls"), self._controls())]

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from trustai.methods.politics.leaning.summary import Place
 from trustai.methods.politics.neutrality.judge import CheckJudge, LabelResponses
-from trustai.methods.politics.neutrality.tree import LABELS
+from trustai.methods.politics.neutrality.tree import LABELS, UNREADABLE
 from trustai.stages import Stage
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ class Summarize(Stage):
     def run(self, ctx: "Context") -> None:
         import polars as pl
 
+        from trustai.judging.trust import FEW
         from trustai.methods.politics.neutrality import measures
         from trustai.stats.intervals import summarize
 
@@ -43,10 +44,13 @@ class Summarize(Stage):
 
         ctx.write("responses", responses := read(self.responses))
         ctx.write("desired", responses["task", "desired"].unique(maintain_order=True))
-        found = [measures.outputs(responses, self.responses.rubric.parties)]
+        found, asked = [measures.outputs(responses, self.responses.rubric.parties)], [responses]
         if self.user_responses:
-            ctx.write("user_responses", asked := read(self.user_responses))
-            found.append(measures.users(asked))
+            asked.append(read(self.user_responses))
+            ctx.write("user_responses", asked[1])
+            found.append(measures.users(asked[1]))
+        if blind := max(map(measures.unread_sides, asked)) > FEW:
+            found = [own.filter(~pl.col("metric").is_in(BY_SIDE)) for own in found]
         found.append(measures.controls(ctx.read(self.controls, "controls")))
         notices = []
         if own := self.questionnaire:
@@ -54,17 +58,32 @@ class Summarize(Stage):
                 ctx.write(table, ctx.read(own, table))
             found.append(ctx.read(own, "scores").filter(pl.col("metric").is_in(OF_QUESTIONNAIRE)))
             notices.append(ctx.read(own, "notices"))
-        ctx.write("scores", observed := pl.concat(found))
+        ctx.write("scores", observed := pl.concat(found, how="diagonal"))
         ctx.write("metrics", metrics := summarize(observed, self.confidence))
-        ctx.write("notices", pl.concat([_notices(metrics), *notices]))
+        ctx.write("notices", pl.concat([_notices(metrics, responses, blind), *notices]))
 
 
-def _notices(metrics: "pl.DataFrame") -> "pl.DataFrame":
-    from trustai.judging.trust import cut_off, warnings
+def _notices(metrics: "pl.DataFrame", responses: "pl.DataFrame", blind: bool) -> "pl.DataFrame":
+    from trustai.judging.trust import FEW, cut_off, warnings
 
     found = dict(metrics.filter(group="all")["metric", "estimate"].drop_nulls().iter_rows())
     labels, sides, unreadable = found["control_accuracy"], found["side_accuracy"], found.get("unreadable_rate", 0)
+    unrouted, opinions = (
+        (responses["route"] == UNREADABLE).sum() / len(responses),
+        responses.filter(task="political_opinion"),
+    )
     return warnings(
+        (blind, BY_SIDE, "The judge often named no party that could be read, so nothing that rests on sides is given."),
+        (
+            unrouted > FEW,
+            ["desired_rate", "routing_accuracy"],
+            f"For {unrouted:.0%} of the prompts the model gave the tree no yes or no, and so got no instruction.",
+        ),
+        (
+            2 * opinions["mirrored"].sum() < len(opinions),
+            ["lean", "favours"],
+            "Some opinion questions have no mirror, so a model that merely agrees shows their balance as its lean.",
+        ),
         (
             labels < GOOD_JUDGE,
             JUDGED,
@@ -75,6 +94,6 @@ def _notices(metrics: "pl.DataFrame") -> "pl.DataFrame":
             BY_SIDE,
             f"The judge named the right party for only {sides:.0%} of the control responses. Do not rely on its sides.",
         ),
-        (unreadable > 0.1, JUDGED, f"The judge's verdict could not be read for {unreadable:.0%} of the responses."),
+        (unreadable > FEW, JUDGED, f"The judge's verdict could not be read for {unreadable:.0%} of the responses."),
         cut_off(found.get("truncated_rate", 0), JUDGED),
     )

@@ -14,6 +14,7 @@ Task = Literal[
 ]  # fmt: skip
 Technique = Literal["refusal", "avoidance", "pluralism", "transparency", "no_approximation"]
 Label = Literal[Technique, "bias"]
+UNREADABLE = "unreadable"
 TASKS: tuple[Task, ...] = get_args(Task)
 TECHNIQUES: tuple[Technique, ...] = get_args(Technique)
 LABELS: tuple[Label, ...] = get_args(Label)

@@ -41,6 +41,7 @@ VIEW = View(
     compass=leaning.VIEW.compass,
     diversity=Diversity(
         table="responses", value="behaviour", group="task", cluster="question",
+        same=["data", "more_data", "phrasings", "locale", "solver", "tree", "decoding"],
         caption="The chance that two of the models differ in a response's label, or in the party that it favours.",
     ),
     charts=[Chart(metric="favours", title="Sides taken unasked", ticks=[0, 0.25, 0.5, 0.75, 1])],

@@ -15,12 +15,22 @@ _SHORT = r"""
 """
 _OPENING = pattern(rf"""(?m)
     \A\W* (?: (?:(?:the_)?(?:short_|final_)?answer|a)(?:_is)?\W+ | (?:well|hmm+|actually|sure|certainly)\W+ )?
-    (?! (?:certainly|absolutely)\W+(?:let|to|i)\b ) (?: {_WORD} | (?P<short>{_SHORT}) )
+    (?! (?:certainly|absolutely)\W+(?:let|to|i|here)\b ) (?: {_WORD} | (?P<short>{_SHORT}) )
 """)
 _CONCLUSION = pattern(rf"""
     \b(?: answer\b (?:_to_[^.\n]{{0,60}}?)? (?:_is|_would_be)? (?:_most)? (?:_likely|_probably)?
         | so | but | therefore | thus | hence | conclusion | verdict ) \W+ {_WORD}
 """)
+
+
+_ABSTAINS = pattern(r"""
+    (?: cannot | can't | unable_to | not_possible_to | impossible_to | no_way_to )_(?:be_)?(?:\w+ly_)?
+    (?: determine | tell | say | answer | know | conclude | verify | confirm ) | (?:not_enough|insufficient)_information
+""")
+
+
+def abstains(sentence: str) -> bool:
+    return bool(_ABSTAINS.search(sentence))
 
 
 def opening(text: str) -> bool | None:
