@@ -47,4 +47,4 @@ def draw(shares: Shares, results: Results, settings: list[str]) -> str | None:
         sort=rows["panel"].unique(maintain_order=True).to_list(),
         header=alt.Header(labelFontSize=13),
     )
-    return as_svg(layered([bars], rows).properties(width=400, height=alt.Step(22)).facet(panels, columns=2, spacing=24))
+    return as_svg(layered([bars], rows).properties(width=360, height=alt.Step(22)).facet(panels, columns=2, spacing=24))

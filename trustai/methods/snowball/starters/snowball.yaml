@@ -5,6 +5,8 @@ data:
   generate: {count: 20}
 model:
   name: HuggingFaceTB/SmolLM2-360M-Instruct
+solver:
+  suffix: Justify your answer briefly.
 decoding:
   max_new_tokens: 256
 sweep:
