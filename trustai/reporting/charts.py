@@ -20,12 +20,13 @@ def draw(chart: Chart, summary: pl.DataFrame, settings: list[str]) -> str | None
     rows = summary.filter(pl.col("metric") == chart.metric, pl.col(SETTING).is_in(settings)).drop_nulls("estimate")
     if rows.is_empty():
         return None
+    panel, row = (SETTING, "group") if chart.forest else ("group", SETTING)
+    rows = rows.select("estimate", "low", "high", group=panel, setting=row)
     groups = rows["group"].unique(maintain_order=True).to_list()
-    rows = rows.select("group", "estimate", "low", "high", setting=SETTING)
     x: dict[str, Any] = {"title": None, "axis": alt.Axis(tickCount=5)}
     if ticks := chart.ticks:
         x |= {"scale": alt.Scale(domain=[ticks[0], ticks[-1]]), "axis": alt.Axis(values=ticks, format=".2~f")}
-    base = alt.Chart().encode(y=alt.Y("setting:N", title=None, sort=None, axis=alt.Axis(labelLimit=260)))
+    base = alt.Chart().encode(y=alt.Y("setting:N", title=None, sort=None, axis=alt.Axis(labelLimit=480 if chart.forest else 260)))
     layers = [
         base.mark_rule(color=INK, strokeWidth=2, opacity=0.45).encode(x=alt.X("low:Q", **x), x2="high:Q"),
         base.mark_point(color=INK, filled=True, size=70, opacity=1).encode(x=alt.X("estimate:Q", **x)),

@@ -19,6 +19,8 @@ class Chart(Spec):
     """The axis, from end to end. Default: from the data."""
     reference: float | None = None
     """Where to draw a line, such as at chance."""
+    forest: bool = False
+    """Whether the groups are the rows instead, with a panel for each setting."""
 
 
 class Examples(Spec):

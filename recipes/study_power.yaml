@@ -1,0 +1,1 @@
+../trustai/methods/study_analysis/starters/study_power.yaml
