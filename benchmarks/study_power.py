@@ -34,7 +34,10 @@ def main(every: str = "1") -> None:
     with warnings.catch_warnings(action="ignore"):
         z = np.array([*map(plain, some)])
     theirs = (time.perf_counter() - began) * len(counts) / len(some)
-    print(f"{len(counts):,} fits: trustai {ours:.2f} s, statsmodels {theirs:.0f} s from {len(some):,}, {theirs / ours:.0f}x (target 500)")
+    print(
+        f"{len(counts):,} fits: trustai {ours:.2f} s, statsmodels {theirs:.0f} s from {len(some):,}, "
+        f"{theirs / ours:.0f}x (target 500)"
+    )
     print(f"The median difference in z is {np.median(abs(z - largest_z(some, 'probit'))):.1e}.")
 
 

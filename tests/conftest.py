@@ -22,6 +22,15 @@ settings.load_profile("seeded")
 def pytest_configure(config):
     config.addinivalue_line("markers", "cuda: needs a GPU, and is the only kind of test that CI may skip")
     config.addinivalue_line("markers", "slurm: needs the cluster that slurm/test-cluster starts")
+    if config.getoption("numprocesses", 0):  # threads that spin on a busy core slow all workers down
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share their fixtures in one worker, and so do all that use the cluster, which they disturb."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("slurm" if "slurm" in item.fixturenames else item.path.stem))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -5,21 +5,36 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import polars as pl
 
 from trustai.errors import InputError, WorkError
 from trustai.models.collector import rare_collection
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from trustai.planning.planner import Plan
-    from trustai.recipe.points import Recipe
-    from trustai.reporting.results import Results
-    from trustai.run.checks import Check
-    from trustai.run.status import Status
-    from trustai.spec.profile import Profile
-    from trustai.store.store import Store
+lazy from trustai.cluster.checks import check_cluster
+lazy from trustai.cluster.follow import cancel_tasks, follow
+lazy from trustai.cluster.records import Submission
+lazy from trustai.cluster.states import task_states
+lazy from trustai.cluster.submit import Submitter
+lazy from trustai.planning.planner import Plan
+lazy from trustai.recipe.checks import check_inputs
+lazy from trustai.recipe.points import Recipe
+lazy from trustai.recipe.profile import read_profile
+lazy from trustai.recipe.schema import json_schema
+lazy from trustai.recipe.starter import write_starter
+lazy from trustai.reporting import tracking
+lazy from trustai.reporting.export import FORMATS, copy_folders, write_table
+lazy from trustai.reporting.page import render
+lazy from trustai.reporting.results import Results
+lazy from trustai.run.checks import Check, check_machine
+lazy from trustai.run.display import Display
+lazy from trustai.run.finish import publish
+lazy from trustai.run.local import execute, launching
+lazy from trustai.run.preflight import check_surroundings
+lazy from trustai.run.status import BROKEN, Status
+lazy from trustai.spec.profile import Profile
+lazy from trustai.store.files import write_bytes
+lazy from trustai.store.store import Store
 
 Overrides = Iterable[str] | Mapping[str, Any]
 """`["solver.steps=CR"]`, or `{"solver.steps": "CR"}`."""
@@ -34,7 +49,7 @@ CANCEL_WAIT = 60.0
 class Run:
     """A run in the store, by its id or by its name for the latest of that name. Default: the latest of all."""
 
-    def __init__(self, run: "str | Run | None" = None, *, root: Root = None) -> None:
+    def __init__(self, run: str | Run | None = None, *, root: Root = None) -> None:
         self.store: Store = run.store if isinstance(run, Run) else _store(root)
         self.folder = self.store.find_run(run.id if isinstance(run, Run) else run)
         self.id: str = self.folder.id
@@ -45,30 +60,28 @@ class Run:
     def __repr__(self) -> str:
         return f"Run({self.id!r})"
 
-    def table(self, name: str) -> "pl.DataFrame":
+    def table(self, name: str) -> pl.DataFrame:
         """A result table for all points, with the swept keys as columns."""
         return self.results.table(name)
 
     @property
-    def metrics(self) -> "pl.DataFrame":
+    def metrics(self) -> pl.DataFrame:
         """`metric, group, estimate, low, high, n, missing` for each point."""
         return self.table("metrics")
 
     @property
-    def summary(self) -> "pl.DataFrame":
+    def summary(self) -> pl.DataFrame:
         """The metrics with seeds pooled."""
         return self.table("summary")
 
     @property
-    def comparisons(self) -> "pl.DataFrame":
+    def comparisons(self) -> pl.DataFrame:
         """Paired differences between settings, with tests."""
         return self.table("comparisons")
 
     @property
-    def results(self) -> "Results":
+    def results(self) -> Results:
         """What was finished when it was first asked for; or, for a run that was queued, what is finished now."""
-        from trustai.reporting.results import Results
-
         if self._results is None or self.queued:
             self._results = Results([self.folder], self.store)
         return self._results
@@ -86,28 +99,21 @@ class RunInputError(RunFailedError, InputError):
     """They failed for wrong input that only computing could find, such as collinear columns."""
 
 
-def validate(recipe: str | Path, overrides: Overrides = ()) -> "Recipe":
+def validate(recipe: str | Path, overrides: Overrides = ()) -> Recipe:
     """Check every point, and the tables, files and models that they name. Raises InputError at the first mistake."""
-    from trustai.recipe.checks import check_inputs
-    from trustai.recipe.points import Recipe
-
     check_inputs(loaded := Recipe(recipe, overrides))
     return loaded
 
 
-def plan(recipe: str | Path, overrides: Overrides = (), *, cluster: Cluster = None, root: Root = None) -> "Plan":
+def plan(recipe: str | Path, overrides: Overrides = (), *, cluster: Cluster = None, root: Root = None) -> Plan:
     """The points, stages and jobs that a launch would run. Runs nothing and writes nothing."""
-    from trustai.planning.planner import Plan
-
     profile = _profile(cluster)
     with rare_collection():
         return Plan.of(validate(recipe, overrides), _store(root), profile)
 
 
-def scripts(planned: "Plan") -> list[str]:
+def scripts(planned: Plan) -> list[str]:
     """The sbatch scripts of a plan for a cluster."""
-    from trustai.cluster.submit import Submitter
-
     if not planned.profile:
         raise InputError("Scripts are for a cluster. Name its profile with --cluster.")
     return Submitter(planned, planned.profile).scripts()
@@ -141,20 +147,13 @@ def resume(
 
     It runs where it was last launched, unless a `cluster` is given.
     """
-    from trustai.cluster.records import Submission
-    from trustai.planning.planner import Plan
-    from trustai.spec.profile import Profile
-
     found, profile = Run(run, root=root), _profile(cluster)
     if not profile and (last := Submission(found.folder.launches()[-1]).facts):
         profile = Profile.model_validate(last["profile"])
     return _carry_out(Plan.of(found.folder.manifest, found.store, profile), wait, progress)
 
 
-def status(run: str | Run | None = None, *, root: Root = None) -> "Status":
-    from trustai.cluster.states import task_states
-    from trustai.run.status import Status
-
+def status(run: str | Run | None = None, *, root: Root = None) -> Status:
     found = Run(run, root=root)
     with rare_collection():
         return Status.of(found.folder, found.store, task_states(found.folder))
@@ -170,8 +169,6 @@ def logs(run: str | Run | None = None, *, root: Root = None) -> str:
 
 def cancel(run: str | Run | None = None, *, root: Root = None) -> bool:
     """Stop a run's launches and jobs, on whichever machine, and wait for them. Returns whether any was running."""
-    from trustai.cluster.follow import cancel_tasks
-
     folder = Run(run, root=root).folder
     for launch in (live := [launch for launch in folder.launches() if launch.lease.held()]):
         launch.cancel()
@@ -185,10 +182,6 @@ def cancel(run: str | Run | None = None, *, root: Root = None) -> bool:
 
 def report(*runs: str | Run, output: str | Path | None = None, root: Root = None) -> Path:
     """Write one self-contained HTML file, which compares the runs if there are several. Returns its path."""
-    from trustai.reporting.page import render
-    from trustai.reporting.results import Results
-    from trustai.store.files import write_bytes
-
     found = [*{run.id: run for run in [Run(run, root=root) for run in runs or [None]]}.values()]
     first = found[0]
     page = render(
@@ -202,13 +195,11 @@ def report(*runs: str | Run, output: str | Path | None = None, root: Root = None
 
 def export(
     table: str, run: str | Run | None = None, *, output: str | Path | None = None, root: Root = None
-) -> "pl.DataFrame":
+) -> pl.DataFrame:
     """A result table for all points, also written to `output` (.csv, .jsonl or .parquet) if that is given.
 
     For a table with a column `folder`, such as `model` or `documents`, any other `output` is a folder for those files.
     """
-    from trustai.reporting.export import FORMATS, copy_folders, write_table
-
     frame = (found := Run(run, root=root)).table(table)
     if output is not None and "folder" in frame.columns and Path(output).suffix.lower() not in FORMATS:
         copy_folders(found.results, table, Path(output))
@@ -219,58 +210,39 @@ def export(
 
 def sync(run: str | Run | None = None, *, online: bool = False, root: Root = None) -> str | None:
     """Write a run to W&B in its recipe's mode, or `online`. Returns the sweep's address or the offline folder."""
-    from trustai.reporting import tracking
-
     return tracking.sync(Run(run, root=root).results, online, again=True)
 
 
 def init(method: str, folder: str | Path = ".") -> Path:
     """Write a runnable starter, with its data and its schema. Returns the recipe's path. Overwrites nothing."""
-    from trustai.recipe.starter import write_starter
-
     return write_starter(method, Path(folder))
 
 
 def schema(method: str) -> dict[str, Any]:
     """The JSON Schema of a method's recipes."""
-    from trustai.recipe.schema import json_schema
-
     return json_schema(method)
 
 
-def doctor(*, cluster: Cluster = None, timeout: float = 600, root: Root = None) -> "Iterator[Check]":
+def doctor(*, cluster: Cluster = None, timeout: float = 600, root: Root = None) -> Iterator[Check]:
     """Checks of this machine and of a cluster, each as it is made. The cluster's include a short job on two nodes."""
-    from trustai.cluster.checks import check_cluster
-    from trustai.run.checks import check_machine
-
     profile, store = _profile(cluster), _store(root)
     return chain(check_machine(store), check_cluster(profile, store, timeout) if profile else ())
 
 
-def _store(root: Root) -> "Store":
-    from trustai.store.store import Store
-
+def _store(root: Root) -> Store:
     return Store(root)
 
 
-def _profile(cluster: Cluster) -> "Profile | None":
-    from trustai.recipe.profile import read_profile
-
+def _profile(cluster: Cluster) -> Profile | None:
     return None if cluster is None else read_profile(cluster)
 
 
-def _carry_out(plan: "Plan", wait: bool, progress: bool) -> Run:
-    from trustai.run.preflight import check_surroundings
-
+def _carry_out(plan: Plan, wait: bool, progress: bool) -> Run:
     check_surroundings(plan)
     return _submit(plan, plan.profile, wait, progress) if plan.profile and plan.jobs else _run_here(plan, progress)
 
 
-def _run_here(plan: "Plan", progress: bool) -> Run:
-    from trustai.run.display import Display
-    from trustai.run.finish import publish
-    from trustai.run.local import execute, launching
-
+def _run_here(plan: Plan, progress: bool) -> Run:
     display = Display(progress)
     with launching(plan, display) as attempt:
         failures, wrong_input = execute(plan, attempt, display)
@@ -283,11 +255,7 @@ def _run_here(plan: "Plan", progress: bool) -> Run:
     return run
 
 
-def _submit(plan: "Plan", profile: "Profile", wait: bool, progress: bool) -> Run:
-    from trustai.cluster.follow import follow
-    from trustai.cluster.submit import Submitter
-    from trustai.run.status import BROKEN
-
+def _submit(plan: Plan, profile: Profile, wait: bool, progress: bool) -> Run:
     def say(text: str) -> None:
         if progress:
             print(text, file=sys.stderr, flush=True)

@@ -1,6 +1,7 @@
 """The failures that trustai explains to its user instead of showing a traceback."""
 
 from collections.abc import Iterable
+lazy from difflib import get_close_matches
 
 
 class TrustaiError(Exception):
@@ -37,8 +38,6 @@ class NoTextError(RowError):
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence that suggests the known word closest to a misspelt one, or nothing."""
-    from difflib import get_close_matches
-
     spellings = {name.casefold(): name for name in known}
     close = get_close_matches(word.casefold(), spellings, n=1)
     return f" Did you mean {spellings[close[0]]!r}?" if close else ""

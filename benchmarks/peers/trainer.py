@@ -27,7 +27,9 @@ def collate(rows: list[dict]) -> dict:
         image.thumbnail((job["longest_side"], job["longest_side"]))
     replies = [f"{row['reply']}<end_of_utterance>" for row in rows]
     turns = [f"<|im_start|>User:<image>{row['prompt']}<end_of_utterance>\nAssistant: " for row in rows]
-    batch = processor(text=[*map(str.__add__, turns, replies)], images=images, padding=True, return_tensors="pt")
+    batch = processor(
+        text=[*map(str.__add__, turns, replies, strict=True)], images=images, padding=True, return_tensors="pt"
+    )
     batch["labels"] = torch.full_like(batch["input_ids"], -100)
     for row, (reply, end) in enumerate(zip(replies, batch["attention_mask"].sum(1), strict=True)):
         start = end - len(processor.tokenizer.tokenize(reply.removeprefix(job["start"])))

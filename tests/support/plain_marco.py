@@ -13,7 +13,7 @@ class PlainMarco:
     def __init__(self, name, expert, anti_expert):
         self.tokenizer = AutoTokenizer.from_pretrained(name, split_special_tokens=True)
         self.base, *others = (AutoModelForSeq2SeqLM.from_pretrained(name, dtype="float32") for _ in range(3))
-        adapted = map(PeftModel.from_pretrained, others, (expert, anti_expert))
+        adapted = map(PeftModel.from_pretrained, others, (expert, anti_expert), strict=True)
         self.experts = [own.merge_and_unload().eval() for own in adapted]
         self.start = self.base.config.decoder_start_token_id
 

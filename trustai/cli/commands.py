@@ -14,6 +14,9 @@ import typer
 
 from trustai import api
 from trustai.errors import InputError, TrustaiError
+lazy from trustai.cli.tables import print_plan, print_results, print_status
+lazy from trustai.recipe.registry import method_names
+lazy from trustai.store.files import write_bytes
 
 app = typer.Typer(
     help="Trustworthy-AI experiments from typed recipes. Results are kept under $TRUSTAI_ROOT (default ./runs).",
@@ -50,8 +53,6 @@ def plan(
     scripts: Annotated[bool, typer.Option("--scripts", help="Print the sbatch scripts.")] = False,
 ) -> None:
     """Show a recipe's points, stages, jobs and memory. Runs nothing."""
-    from trustai.cli.tables import print_plan
-
     gc.disable()  # the process is about to end
     planned = api.plan(recipe, overrides or (), cluster=cluster)
     if as_json:
@@ -76,8 +77,6 @@ def validate(
 @app.command()
 def status(run: RunName = None, as_json: AsJson = False) -> None:
     """Show where a run stands. Exits with 1 if a point failed."""
-    from trustai.cli.tables import print_status
-
     gc.disable()
     found = api.status(run)
     if as_json:
@@ -158,9 +157,6 @@ def schema(
     folder: Annotated[Path | None, typer.Option("--output", "-o", help="Write METHOD.json into this folder.")] = None,
 ) -> None:
     """Print the JSON Schema with which editors check recipes."""
-    from trustai.recipe.registry import method_names
-    from trustai.store.files import write_bytes
-
     if len(names := [method] if method else method_names()) > 1 and not folder:
         raise InputError(f"Name one of {', '.join(names)}, or a folder for all with -o.")
     for name in names:
@@ -185,8 +181,6 @@ def doctor(
 
 
 def _show_outcome(work: Callable[[], api.Run]) -> None:
-    from trustai.cli.tables import print_results
-
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         if (run := work()).queued:

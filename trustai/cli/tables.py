@@ -3,22 +3,19 @@
 import shutil
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from trustai import api
-
-if TYPE_CHECKING:
-    from trustai.planning.planner import Plan
-    from trustai.run.status import Status
+lazy from trustai.cluster.scripts import allocation
+lazy from trustai.models.footprint import gib
+lazy from trustai.planning.planner import Plan
+lazy from trustai.reporting.headline import headline, title
+lazy from trustai.run.status import BROKEN, Status
 
 MAX_ROWS, MAX_SETTINGS = 40, 12
 SHOWN_OPTIONS = "partition", "cpus-per-task", "mem", "time"
 
 
-def print_plan(plan: "Plan") -> None:
-    from trustai.cluster.scripts import allocation
-    from trustai.models.footprint import gib
-
+def print_plan(plan: Plan) -> None:
     manifest = plan.manifest
     print(f"{manifest.id}: {manifest.size}, {len(plan.done):,} done")
     _print(["point"], [[point.label] for point in manifest.points])
@@ -60,9 +57,7 @@ def print_plan(plan: "Plan") -> None:
         print("  ".join(f"{name} {value}" for name, value in pin.items()))
 
 
-def print_status(status: "Status") -> None:
-    from trustai.run.status import BROKEN
-
+def print_status(status: Status) -> None:
     done = sum(point.state == "done" for point in status.points)
     print(f"{status.run}: {status.state}, {done:,} of {len(status.points):,} points done")
     stages = (
@@ -81,8 +76,6 @@ def print_status(status: "Status") -> None:
 
 
 def print_results(run: api.Run) -> None:
-    from trustai.reporting.headline import headline, title
-
     results = run.results
     table = headline(results, results.view.headline, MAX_SETTINGS)
     rows = [

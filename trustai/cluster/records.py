@@ -57,7 +57,7 @@ class Submission:
         self.launch, self.path = launch, launch.path
 
     @classmethod
-    def all_of(cls, run: RunFolder) -> list["Submission"]:
+    def all_of(cls, run: RunFolder) -> list[Submission]:
         """Oldest first."""
         return [submission for launch in run.launches() if (submission := cls(launch)).facts]
 

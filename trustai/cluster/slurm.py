@@ -8,6 +8,11 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+lazy import submitit
+lazy from submitit.core.utils import FailedJobError, FailedSubmissionError
+lazy from submitit.helpers import clean_env
+lazy from submitit.slurm.slurm import SlurmInfoWatcher
+
 from trustai.errors import WorkError
 
 ANSWER_WITHIN = 120
@@ -63,8 +68,6 @@ def queue(user: str) -> list[Queued]:
 
 def accounted(arrays: Collection[str]) -> dict[str, str]:
     """The last state of each task of these arrays, by `array_index`. Empty at a site with no accounting."""
-    from submitit.slurm.slurm import SlurmInfoWatcher
-
     try:
         listing = ask("sacct", "--allocations", "--parsable2", "--format=JobID,State", f"--jobs={','.join(arrays)}")
     except SlurmError:
@@ -79,9 +82,6 @@ def script(parameters: dict[str, Any], command: str) -> str:
 
 def submit(parameters: dict[str, Any], command: str) -> str:
     """Returns the job's id. Submitit's own `submit` writes a pickle after sbatch, which a dying launcher would lose."""
-    from submitit.core.utils import FailedJobError, FailedSubmissionError
-    from submitit.helpers import clean_env
-
     kept = {name: os.environ[name] for name in ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT") if name in os.environ}
     # From inside an allocation, its settings would become the new job's.
     with tempfile.TemporaryDirectory() as folder, clean_env(["CUDA_VISIBLE_DEVICES"]):
@@ -104,8 +104,6 @@ def _executor(folder: str, parameters: dict[str, Any]) -> Any:
 
 @cache
 def _executor_class() -> Any:
-    import submitit
-
     class Executor(submitit.SlurmExecutor):
         @classmethod
         def affinity(cls) -> int:

@@ -29,6 +29,9 @@ from trustai.stages.sharing import Shard
 from trustai.store.files import write_bytes
 from trustai.store.run_folder import Launch, RunFolder
 from trustai.store.store import Store
+lazy from trustai.reporting.results import Results
+lazy from trustai.run.finish import publish
+lazy from trustai.run.worker import Worker
 
 log = logging.getLogger("trustai.cluster")
 
@@ -82,8 +85,6 @@ class TaskRun:
 
     def _work(self) -> str | None:
         """Returns why a stage failed, if one did."""
-        from trustai.run.worker import Worker
-
         launch, job, shard = self._submission.launch, self._job, Shard(self._task.shard, self._job.copies)
         manifest = launch.manifest()
         worker = Worker(self._store, manifest, launch.id, Display(False), shard)
@@ -109,9 +110,6 @@ class TaskRun:
         return causes[0] if causes else "some of its inputs were not made" if blocked else None
 
     def _report(self) -> None:
-        from trustai.reporting.results import Results
-        from trustai.run.finish import publish
-
         self._run.manifest = self._submission.launch.manifest()
         publish(Results([self._run], self._store), Status.of(self._run, self._store, task_states(self._run)).problems())
         log.info("Wrote %s", self._run.report)

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+lazy import fastexcel
+lazy import polars as pl
+
 from trustai.errors import InputError, did_you_mean
 
 MAX_CELL = 1 << 24
@@ -85,7 +88,7 @@ def _parse(path: Path, text: str, first_line: int = 1) -> Any:
     except json.JSONDecodeError as error:
         line, near = first_line + error.lineno - 1, text[max(0, error.pos - 12) : error.pos + 12]
         raise InputError(f"{path}, line {line}: not valid JSON near {near!r} ({error.msg}).") from None
-    except (RecursionError, ValueError):
+    except RecursionError, ValueError:
         raise InputError(f"{path} is nested too deeply, or has too long a number, to be a table.") from None
 
 
@@ -103,8 +106,6 @@ def _records(path: Path, records: list[tuple[int, Any]], unit: str) -> Grid:
 
 
 def _parquet(path: Path) -> list[Grid]:
-    import polars as pl
-
     def rows() -> Rows:
         try:
             table = pl.scan_parquet(path, glob=False)
@@ -117,8 +118,6 @@ def _parquet(path: Path) -> list[Grid]:
 
 
 def _sheets(path: Path, sheet: str | None) -> Iterator[Grid]:
-    import fastexcel
-
     try:
         workbook = fastexcel.read_excel(path)
         names = workbook.sheet_names

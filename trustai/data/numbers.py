@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Literal
 
 import polars as pl
+lazy import pyarrow.parquet as parquet  # Polars decodes many row groups at once, with no bound on its memory
 
 from trustai.data.tables import Source, cell_text, explained, filled, find_header, position
 from trustai.errors import InputError
@@ -30,7 +31,7 @@ class Cells:
     separator: str | None
 
     @classmethod
-    def of(cls, source: Source) -> "Cells":
+    def of(cls, source: Source) -> Cells:
         with explained(source):
             grid, header = find_header(source)
         return cls(source, header, grid.unit, grid.separator)
@@ -51,8 +52,6 @@ class Cells:
             yield from (self._parquet if self.source.path.suffix.lower() == ".parquet" else self._text)(names, rows)
 
     def _parquet(self, names: Sequence[str], rows: int) -> Iterator[pl.DataFrame]:
-        import pyarrow.parquet as parquet  # Polars decodes many row groups at once, with no bound on its memory
-
         file, start, limit = (
             parquet.ParquetFile(self.source.path, pre_buffer=False, buffer_size=1 << 18),
             0,

@@ -64,7 +64,7 @@ def rejoin(texts: pl.DataFrame, pieces: pl.DataFrame, column: str = "text") -> p
         if (error := error or next(filter(None, errors), None)) or text is None:
             return None, False, error
         kept = [None if own[2] else accepted(*own[:2]) for own in zip(sources, replies, cut_off, strict=True)]
-        return replaced(text, [*map(Span, starts, ends)], kept), truncated or any(cut_off), None
+        return replaced(text, [*map(Span, starts, ends, strict=True)], kept), truncated or any(cut_off), None
 
     rows = [whole(*row) for row in _with_outcome(texts).select("id", column, "truncated", "error").iter_rows()]
     return texts.with_columns(pl.DataFrame(rows, {"rewrite": str, "truncated": bool, "error": str}, orient="row"))

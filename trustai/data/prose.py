@@ -6,6 +6,9 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+lazy from syntok.segmenter import segment
+lazy from syntok.tokenizer import Tokenizer
+
 WORD = re.compile(r"\w+(?:['\u2019-]\w+|(?<=\d)[.,:]\d+|(?<=\b[A-Z])\.[A-Z]\b)*")
 LONGEST_SENTENCE, LONGEST_PASSAGE = 600, 1200
 """In characters. Longer ones are divided, so that each fits a small model's context."""
@@ -111,9 +114,6 @@ def cased_like(word: str, model: str) -> str:
 
 
 def _sentences(text: str, paragraph: Span) -> Iterator[Span]:
-    from syntok.segmenter import segment
-    from syntok.tokenizer import Tokenizer
-
     tokens = Tokenizer(replace_not_contraction=False).tokenize(unquoted(paragraph.of(text)).replace("\n", " "))
     starts = [paragraph.start + own[0].offset for own in segment(tokens) if own and own[0].value]
     inside = {at for own in LITERAL.finditer(text, *paragraph) for at in range(own.start() + 1, own.end())}

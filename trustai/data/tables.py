@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 from trustai.data.formats import Grid, grids
 from trustai.errors import InputError, did_you_mean
-from trustai.spec import NOT_IN_KEY, Columns, Data, Spec
+from trustai.spec import NOT_IN_KEY, Data, Spec
 from trustai.spec.paths import FilePath
 
 TITLE_ROWS = 50
@@ -30,7 +30,7 @@ class Source(Spec):
     blank: Annotated[list[str], NOT_IN_KEY] = []
 
     @classmethod
-    def of(cls, data: Data[Columns]) -> "Source":
+    def of(cls, data: Data[Any]) -> Source:
         """A role with a list of headers becomes `role[0]`, `role[1]` and so on, whose cells may be empty."""
         columns: dict[str, str] = {}
         for role, own in data.columns:

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from scipy.special import expit
+lazy from wordfreq import word_frequency
+lazy from wordfreq.tokens import tokenize
 
 from trustai.models.network import Network
 
@@ -43,9 +45,6 @@ def log_perplexity(network: Network, texts: Sequence[str]) -> np.ndarray:
 
 def slor(network: Network, texts: Sequence[str]) -> np.ndarray:
     """How much likelier a text is, in nats a word, than its English words' frequencies say (Pauls and Klein, 2012)."""
-    from wordfreq import word_frequency
-    from wordfreq.tokens import tokenize
-
     found = []
     for text, logs in zip(texts, log_probabilities(network, network.tokens(texts)), strict=True):
         alone = [math.log(word_frequency(word, "en", minimum=RAREST)) for word in tokenize(text, "en")]

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn.functional import linear
+lazy from peft import PeftConfig, load_peft_weights
 
 from trustai.errors import InputError
 from trustai.models.loading import source_of
@@ -61,8 +62,6 @@ class Mixture:
 
 def _read(spec: Model, module: Any) -> dict[str, tuple[Tensor, Tensor]]:
     """Each adapted layer's A, [rank, inputs], and its B, [outputs, rank], with the adapter's scale in it."""
-    from peft import PeftConfig, load_peft_weights
-
     assert spec.adapter
     source = source_of(spec.adapter, spec.adapter_revision)
     config: Any = PeftConfig.from_pretrained(spec.adapter, **source)

@@ -8,6 +8,10 @@ import re
 from pathlib import Path
 from typing import Any
 
+lazy from huggingface_hub import errors, hf_hub_download, snapshot_download
+lazy from huggingface_hub.constants import HF_HUB_CACHE
+lazy from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
+
 from trustai.errors import InputError
 from trustai.spec import Model
 from trustai.spec.model import is_folder
@@ -101,8 +105,6 @@ def require(model: Model) -> Model:
 
 def fetch(model: Model) -> None:
     """Download all that loading a pinned model reads, and none of its weights in other formats."""
-    from huggingface_hub import snapshot_download
-
     for name, revision in [(model.name, model.revision), (model.adapter, model.adapter_revision)]:
         if name and not is_folder(name):
             wanted = [f"*{suffix}" for suffix in MODEL_FILES - {".bin"}]
@@ -175,8 +177,6 @@ def _locate(name: str, revision: str | None, filename: str) -> tuple[Path, str]:
 
 def _repository(name: str) -> Path:
     # The hub's own look-up imports its HTTP client, which would double the time that `validate` takes.
-    from huggingface_hub.constants import HF_HUB_CACHE
-
     return Path(HF_HUB_CACHE, "--".join(["models", *name.split("/")]))
 
 
@@ -188,9 +188,6 @@ def _cached(name: str, revision: str, filename: str) -> Path | None:
 
 
 def _download(name: str, revision: str | None, filename: str) -> Path:
-    from huggingface_hub import errors, hf_hub_download
-    from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
-
     try:
         with disable_progress_bars():
             return Path(hf_hub_download(name, filename, revision=revision))

@@ -42,7 +42,7 @@ class Need:
     workspace: int = 0
     training: int = 0
 
-    def __add__(self, other: "Need") -> "Need":
+    def __add__(self, other: Need) -> Need:
         return Need(*map(sum, zip(astuple(self), astuple(other), strict=True)))
 
     @property
@@ -64,7 +64,7 @@ class Footprint:
     model: Model
     weights: int
     """In bytes, as they are loaded."""
-    decoder: "Decoder"
+    decoder: Decoder
 
     @classmethod
     def of(cls, model: Model) -> Self | None:

@@ -1,8 +1,6 @@
 """The processes that compute one thing together."""
 
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 class Group:
@@ -10,11 +8,11 @@ class Group:
 
     rank, size = 0, 1
 
-    def share(self, value: T) -> T:
+    def share[T](self, value: T) -> T:
         """Rank 0's value."""
         return value
 
-    def gather(self, value: T) -> list[T]:
+    def gather[T](self, value: T) -> list[T]:
         """Every rank's value."""
         return [value]
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 import psutil
+lazy import torch
 
 from trustai.errors import WorkError
 
@@ -44,8 +45,6 @@ def gpus() -> list[Gpu]:
 
 
 def require_cuda() -> None:
-    import torch
-
     if not torch.cuda.is_available():
         raise WorkError("The model is placed on a GPU, but torch finds none that it can use. See `trustai doctor`.")
 

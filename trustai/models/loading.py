@@ -6,6 +6,7 @@ from typing import Any
 
 import transformers
 from transformers import AutoConfig, AutoProcessor, AutoTokenizer, GenerationConfig
+lazy from peft import PeftModel
 
 from trustai.errors import WorkError
 from trustai.models.checkpoints import folder_digest
@@ -83,8 +84,6 @@ def with_adapter(module: Any, spec: Model, trainable: bool = False) -> Any:
     """Puts the adapter's layers into the module, and returns the peft model; or None if there is no adapter."""
     if not spec.adapter:
         return None
-    from peft import PeftModel
-
     source = source_of(spec.adapter, spec.adapter_revision)
     return PeftModel.from_pretrained(module, spec.adapter, is_trainable=trainable, **source)
 

@@ -35,7 +35,7 @@ class Network:
     tokenizer: Any
 
     @classmethod
-    def load(cls, spec: Model, kind: Kind, classes: list[str] | None = None, mapped: bool = False) -> "Network":
+    def load(cls, spec: Model, kind: Kind, classes: list[str] | None = None, mapped: bool = False) -> Network:
         """On the CPU, with any adapter merged. With `classes`, it gets a new head from torch's generator.
 
         A `mapped` module keeps the checkpoint's dtype, and so takes no memory until it is split.
@@ -69,7 +69,7 @@ class Network:
             without_decoding_settings(module)
         return cls(spec.name, module.eval(), tokenizer)
 
-    def for_inference(self, device: torch.device) -> "Network":
+    def for_inference(self, device: torch.device) -> Network:
         """It is fit for nothing else afterwards."""
         small = device.type == "cpu" and self.module.num_parameters() < 1e9
         speed_up(self.module.requires_grad_(False).to(device), older_too=small)

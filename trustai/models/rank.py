@@ -13,21 +13,21 @@ import traceback
 from collections.abc import Callable
 from logging.handlers import BufferingHandler
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from trustai.errors import InputError, TrustaiError, describe
 from trustai.models.collector import rare_collection
 from trustai.models.placement import Placement
 from trustai.models.supervisor import Failure, Order
 from trustai.spec import Model
-
-if TYPE_CHECKING:
-    from trustai.models.engine_process import Stepping
+lazy from trustai.models.engine_process import Stepping
+lazy from trustai.models.loading import engine_of, load_engine
+lazy from trustai.models.sharding import load_shard
 
 log = logging.getLogger("trustai")
 
 
-def main(start: "Callable[[Order, int], Stepping | None]") -> None:
+def main(start: Callable[[Order, int], Stepping | None]) -> None:
     """`start` returns what answers on rank 0, and returns None on the others when their part is over."""
     order, rank = Order(**json.loads(sys.argv[1])), int(os.environ["RANK"])
     for warning in (signal.SIGTERM, signal.SIGUSR2):  # Slurm sends them to every process, and they are for the parent
@@ -58,15 +58,11 @@ def main(start: "Callable[[Order, int], Stepping | None]") -> None:
     os._exit(0)  # taking torch and its process groups apart is slow, and can hang
 
 
-def _start(order: Order, rank: int) -> "Stepping | None":
+def _start(order: Order, rank: int) -> Stepping | None:
     """Rank 0 returns its engine. The others return when it has closed."""
-    from trustai.models.loading import engine_of, load_engine
-
     placement, spec = Placement(**order.placement), Model.model_validate(order.work["model"])
     if not placement.sharding:
         return load_engine(spec, len(placement.gpus))
-    from trustai.models.sharding import load_shard
-
     runner, processor = load_shard(spec, placement, order.address, rank)
     if rank == 0:
         return engine_of(runner, processor, spec, order.work["halvings"])

@@ -44,7 +44,7 @@ class RankSet:
             pickle.dump(requests, leader.stdin)
             leader.stdin.flush()
             reply, notes = pickle.load(leader.stdout)
-        except (BrokenPipeError, EOFError, pickle.UnpicklingError):
+        except BrokenPipeError, EOFError, pickle.UnpicklingError:
             return self._end() or Failure("killed", "The model's process ended.")
         for level, text in notes:
             log.log(level, "%s", text)

@@ -4,7 +4,7 @@ import logging
 import os
 import warnings
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import deepspeed
 import numpy as np
@@ -14,8 +14,6 @@ import torch.distributed as dist
 from trustai.models.group import Group
 from trustai.models.hardware import require_cuda
 from trustai.models.placement import Placement
-
-T = TypeVar("T")
 
 PATIENCE = timedelta(minutes=30)
 """How long a rank waits for the others within a step, or while they read their weights."""
@@ -39,11 +37,11 @@ class Ranks(Group):
         deepspeed.init_distributed(backend, auto_mpi_discovery=False, verbose=False)
         self._calls: Any = dist.new_group(backend="gloo", timeout=timedelta(days=20))
 
-    def share(self, value: T) -> T:
+    def share[T](self, value: T) -> T:
         dist.broadcast_object_list(box := [value], 0, self._calls)
         return box[0]
 
-    def gather(self, value: T) -> list[T]:
+    def gather[T](self, value: T) -> list[T]:
         dist.all_gather_object(values := [value] * self.size, value, self._calls)
         return values
 

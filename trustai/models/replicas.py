@@ -16,6 +16,7 @@ from trustai.models.engine_process import EngineProcess, Stepping
 from trustai.models.placement import Placement
 from trustai.models.requests import Answer, Request
 from trustai.spec import Model
+lazy from trustai.models.loading import load_engine
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +25,6 @@ def open_engine(spec: Model, placement: Placement) -> Stepping:
     """Copies on GPUs get processes of their own, which see only their GPUs, and free them when they end."""
     if placement != Placement():
         return EngineProcess(spec, placement)
-    from trustai.models.loading import load_engine
-
     return load_engine(spec, gpus=0)
 
 
@@ -40,7 +39,7 @@ class Replica:
         self._failure: BaseException | None = None
         self._thread = threading.Thread(target=self._serve, name="engine", daemon=True)
 
-    def submit(self, request: Request) -> "asyncio.Future[Answer]":
+    def submit(self, request: Request) -> asyncio.Future[Answer]:
         self._loop = asyncio.get_running_loop()
         ticket, future = next(self._tickets), self._loop.create_future()
         future.add_done_callback(lambda done: done.cancelled() or done.exception())  # its row may be cancelled
@@ -113,7 +112,7 @@ class Replicas:
         self._replicas = [Replica(loader(placement)) for placement in placements]
         self._homes: dict[tuple[Path, ...], Replica] = {}
 
-    def submit(self, request: Request) -> "asyncio.Future[Answer]":
+    def submit(self, request: Request) -> asyncio.Future[Answer]:
         replica = min(self._replicas, key=lambda replica: len(replica.pending))
         if images := request.prompt.images:
             replica = self._homes.setdefault(images, replica)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 import psutil
 import torch
@@ -15,18 +15,15 @@ from trustai.models import packed
 from trustai.models.group import Group
 from trustai.models.slot_cache import SlotCache, Span
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
 Inputs = dict[str, Any]
 """The arguments of the model's own forward pass, on the CPU."""
 
 
-def replayed(method: Callable[Concatenate["Runner", P], T]) -> Callable[Concatenate["Runner", P], T]:
+def replayed[**P, T](method: Callable[Concatenate[Runner, P], T]) -> Callable[Concatenate[Runner, P], T]:
     """Rank 0 sends the call to the others, less its keyword arguments. Only it decides, so none can diverge."""
 
     @wraps(method)
-    def call(self: "Runner", /, *arguments: P.args, **own: P.kwargs) -> T:
+    def call(self: Runner, /, *arguments: P.args, **own: P.kwargs) -> T:
         if self.group.rank == 0:
             self.group.share((method.__name__, arguments))
         return method(self, *arguments, **own)

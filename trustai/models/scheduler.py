@@ -26,7 +26,7 @@ class Sequence:
     options: tuple[int, ...]
     shift: int = 0
     """Its text's positions less their indices, which differ after an image with positions on a grid."""
-    slots: "array[int]" = field(default_factory=lambda: array("q"))
+    slots: array[int] = field(default_factory=lambda: array("q"))
     guess: Guess | None = None
     """At the tokens that this pass decides."""
 

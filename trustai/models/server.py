@@ -32,14 +32,14 @@ OPTIONAL = (("logprobs", "top_logprobs"), ("seed",), ("max_tokens",))
 class Served:
     """A backend for one model block. Blocks that differ only in what they ask share their server's limits."""
 
-    server: "Server"
+    server: Server
     spec: Model
 
     @property
     def capacity(self) -> int:
         return self.spec.api.concurrency
 
-    def submit(self, request: Request) -> "asyncio.Future[Answer]":
+    def submit(self, request: Request) -> asyncio.Future[Answer]:
         task = asyncio.ensure_future(self.server.answer(request, self.spec))
         task.add_done_callback(lambda done: done.cancelled() or done.exception())  # its row may be cancelled
         return task
@@ -143,7 +143,7 @@ class Server:
             # The client's timeout is for silence, so a server that trickles needs this one too.
             async with asyncio.timeout(api.timeout + api.retries * (api.timeout + LONGEST_PAUSE)):
                 return await self._connection().chat.completions.create(model=self._spec.name, **options)
-        except (openai.APITimeoutError, TimeoutError):
+        except openai.APITimeoutError, TimeoutError:
             raise RowError(f"the server did not answer within {api.timeout:g} s") from None
         except openai.APIConnectionError:
             self._failure = WorkError(f"Cannot reach {api.url}.")

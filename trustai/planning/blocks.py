@@ -34,7 +34,7 @@ class Block:
     spec: Any
     fields: dict[str, Any]
     """With a Block in place of each spec."""
-    children: list["Block"]
+    children: list[Block]
     key: str | None = None
     """Of a stage that is in the graph."""
     index: int | None = None

@@ -1,7 +1,9 @@
 """What a launch would do."""
 
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
+
+lazy import polars as pl
 
 from trustai.models import hardware
 from trustai.planning import on_cluster, on_machine
@@ -11,9 +13,6 @@ from trustai.recipe.points import Recipe
 from trustai.spec.profile import Profile
 from trustai.store.manifest import Manifest
 from trustai.store.store import Store
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 @dataclass(frozen=True)
@@ -66,10 +65,8 @@ class Plan:
             for job in self.jobs
         ]
 
-    def frame(self) -> "pl.DataFrame":
+    def frame(self) -> pl.DataFrame:
         """`stage, key, points, done, job`"""
-        import polars as pl
-
         return pl.DataFrame(self.stage_rows(), schema_overrides={"job": pl.Int64})
 
     def to_json(self) -> dict[str, Any]:

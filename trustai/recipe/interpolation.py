@@ -5,6 +5,9 @@ import json
 import re
 from typing import Any
 
+lazy from omegaconf import OmegaConf
+lazy from omegaconf.errors import OmegaConfBaseException
+
 from trustai.recipe.yaml_text import KeyPath
 from trustai.spec.changes import ABSENT, REFERENCE, Settings, lookup
 from trustai.spec.paths import Located
@@ -62,9 +65,6 @@ def _resolve(root: Settings, node: Any, key: KeyPath) -> Any:
 
 
 def _ask_omegaconf(root: Settings, text: str, key: KeyPath) -> Any:
-    from omegaconf import OmegaConf
-    from omegaconf.errors import OmegaConfBaseException
-
     try:
         node: Any = OmegaConf.create(json.loads(json.dumps(root)))
         for part in key:

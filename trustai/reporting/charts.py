@@ -26,7 +26,9 @@ def draw(chart: Chart, summary: pl.DataFrame, settings: list[str]) -> str | None
     x: dict[str, Any] = {"title": None, "axis": alt.Axis(tickCount=5)}
     if ticks := chart.ticks:
         x |= {"scale": alt.Scale(domain=[ticks[0], ticks[-1]]), "axis": alt.Axis(values=ticks, format=".2~f")}
-    base = alt.Chart().encode(y=alt.Y("setting:N", title=None, sort=None, axis=alt.Axis(labelLimit=480 if chart.forest else 260)))
+    base = alt.Chart().encode(
+        y=alt.Y("setting:N", title=None, sort=None, axis=alt.Axis(labelLimit=480 if chart.forest else 260))
+    )
     layers = [
         base.mark_rule(color=INK, strokeWidth=2, opacity=0.45).encode(x=alt.X("low:Q", **x), x2="high:Q"),
         base.mark_point(color=INK, filled=True, size=70, opacity=1).encode(x=alt.X("estimate:Q", **x)),

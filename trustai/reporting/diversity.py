@@ -1,21 +1,18 @@
 """How much the models of a sweep differ from each other on the same prompts."""
 
 from collections import defaultdict
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from trustai.stages import Diversity
 from trustai.stats.intervals import scores, summarize
 from trustai.store.manifest import label
-
-if TYPE_CHECKING:
-    from trustai.reporting.results import Results
+lazy from trustai.reporting.results import Results
 
 IDENTITY = "name", "revision", "adapter", "adapter_revision"
 
 
-def families(results: "Results", wanted: Diversity) -> list[list[int]]:
+def families(results: Results, wanted: Diversity) -> list[list[int]]:
     """Finished points that were asked alike, one for each model."""
     found: dict[str, dict[str, int]] = defaultdict(dict)
     for index, point in enumerate(results.points):
@@ -25,7 +22,7 @@ def families(results: "Results", wanted: Diversity) -> list[list[int]]:
     return [[*models.values()] for models in found.values() if len(models) > 1]
 
 
-def diversity(results: "Results", wanted: Diversity) -> pl.DataFrame:
+def diversity(results: Results, wanted: Diversity) -> pl.DataFrame:
     """The chance that two of the models, drawn without replacement, behave differently."""
     tables = []
     for points in families(results, wanted):

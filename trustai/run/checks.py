@@ -10,6 +10,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 
+lazy from huggingface_hub.constants import HF_HUB_CACHE
+
 from trustai.errors import TrustaiError
 from trustai.models import hardware
 from trustai.models.footprint import gib
@@ -28,8 +30,6 @@ class Check:
 
 
 def check_machine(store: Store) -> Iterator[Check]:
-    from huggingface_hub.constants import HF_HUB_CACHE
-
     packages = ", ".join(f"{name} {version(name)}" for name in ("trustai", "torch", "transformers", "submitit"))
     yield Check("packages", "ok", f"Python {sys.version.split()[0]}, {packages}")
     yield _writable("store", store.root)

@@ -19,6 +19,7 @@ from trustai.stages.inputs import Inputs
 from trustai.store.files import read_json
 from trustai.store.manifest import Manifest
 from trustai.store.store import Store
+lazy from trustai.models.ranks import Ranks
 
 log = logging.getLogger(__name__)
 
@@ -58,8 +59,6 @@ def _run(order: Order, number: int) -> _Finished | None:
     store, key, placement = Store(order.work["store"]), order.work["key"], Placement(**order.placement)
     manifest, group = Manifest.from_json(read_json(order.work["manifest"])), Group()
     if placement.ranks > 1 or placement.sharding:
-        from trustai.models.ranks import Ranks
-
         group = Ranks(placement, order.address, number)
     stages = Stages(manifest)
     inputs = Inputs(

@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
+
+lazy import polars as pl
 
 from trustai.store.manifest import Manifest
 from trustai.store.run_folder import RunFolder
 from trustai.store.stage_folder import Progress
 from trustai.store.store import Store
-
-if TYPE_CHECKING:
-    import polars as pl
 
 State = Literal[
     "done", "running", "pending", "requeued", "blocked", "failed", "out of memory", "lost",
@@ -125,10 +124,8 @@ class Status:
             ),
         ]
 
-    def frame(self) -> "pl.DataFrame":
+    def frame(self) -> pl.DataFrame:
         """`stage, key, state, rows_done, rows_failed, rows, error`"""
-        import polars as pl
-
         return pl.DataFrame(self.stages, schema_overrides={"error": pl.String})
 
     def to_json(self) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPo
 from functools import partial
 from graphlib import TopologicalSorter
 from queue import SimpleQueue
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 from trustai.errors import EngineError, InputError, TrustaiError, WorkError, describe
 from trustai.models.checkpoints import cached_bytes
@@ -31,13 +31,10 @@ from trustai.stages.sharing import Helped, Shard, Share
 from trustai.store.manifest import Manifest
 from trustai.store.stage_folder import Failure, Offer, Result, StageFolder
 from trustai.store.store import Store
-
-if TYPE_CHECKING:
-    from trustai.models.server import Server
+lazy from trustai.models.server import Served, Server
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 ACTIVE_STAGES = 32
 POLL = 0.2
@@ -105,14 +102,12 @@ class Worker:
     def model(self, spec: Model) -> LanguageModel:
         key = model_key(spec)
         if spec.is_remote:
-            from trustai.models.server import Served, Server
-
             address = f"{spec.name} at {spec.api.url}"
             server = self._servers.setdefault(address, Server(spec, self.usage.setdefault(address, Counter())))
             return self._models.setdefault(key, LanguageModel(Served(server, spec)))
         return self._models.setdefault(key, LanguageModel(Replicas(spec, self._placements)))
 
-    def wait(self, work: Coroutine[Any, Any, T]) -> T:
+    def wait[T](self, work: Coroutine[Any, Any, T]) -> T:
         async def unless_stopping() -> T:
             if self._stopping.is_set():
                 work.close()
@@ -226,7 +221,7 @@ class Worker:
                 self._stages[key].run(self._context(key, Share(folder, self._shard, helping=offer)))
             except Helped:
                 log.info("Helped with %s", title)
-            except (CancelledError, EngineError):
+            except CancelledError, EngineError:
                 raise
             except Exception as error:  # the holder computes the rest, and says so if it fails too
                 log.warning("Stopped helping with %s: %s", title, describe(error))

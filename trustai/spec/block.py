@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Iterator
 from functools import cache, reduce
-from typing import Annotated, Any, Self, TypeVar, cast
+from typing import Annotated, Any, Self, cast
 
 from pydantic import (
     BaseModel,
@@ -17,8 +17,6 @@ from pydantic import (
 from pydantic_core import CoreSchema, PydanticCustomError, core_schema
 
 from trustai.spec.paths import folders_in
-
-S = TypeVar("S", bound="Spec")
 
 SCALARS = frozenset({str, int, float, bool, type(None)})
 
@@ -63,7 +61,7 @@ class Spec(BaseModel):
         """The block with nothing set. As a `default_factory`, it is built once for all the points of a sweep."""
         return cls()
 
-    def find(self, kind: type[S] | tuple[type[S], ...]) -> Iterator[tuple[tuple[str | int, ...], S]]:
+    def find[S: Spec](self, kind: type[S] | tuple[type[S], ...]) -> Iterator[tuple[tuple[str | int, ...], S]]:
         """The outermost blocks of a type inside this one, each with its location."""
         for name, value in vars(self).items():
             if type(value) in SCALARS:

@@ -1,6 +1,6 @@
 """A user's table."""
 
-from typing import Annotated, ClassVar, Generic, TypeVar
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
@@ -23,10 +23,7 @@ class Columns(Spec):
     )
 
 
-C = TypeVar("C", bound=Columns, covariant=True)
-
-
-class Data(Spec, Generic[C]):
+class Data[C: Columns](Spec):
     """A table of inputs."""
 
     path: Annotated[FilePath, NOT_IN_KEY] = Field(

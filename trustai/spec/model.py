@@ -114,7 +114,7 @@ class LocalModel(Model):
     backend: Literal["transformers"] = Field("transformers", description="A server cannot give what is needed.")
 
     @classmethod
-    def of(cls, model: Model) -> "LocalModel":
+    def of(cls, model: Model) -> LocalModel:
         return cls.model_validate(vars(model) | {"backend": "transformers", "sharding": "auto", "offload": False})
 
 

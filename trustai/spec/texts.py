@@ -1,6 +1,6 @@
 """Texts to rewrite or to learn from."""
 
-from typing import Annotated, ClassVar, Generic, TypeVar
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
@@ -23,10 +23,7 @@ class LabelColumns(TextColumns):
     label: Header = Field("label", description="The text's class.")
 
 
-C = TypeVar("C", bound=TextColumns, covariant=True)
-
-
-class Texts(Data[C], Generic[C]):
+class Texts[C: TextColumns](Data[C]):
     """A table of texts, or plain documents, whose paragraphs are then the rows."""
 
     path: Annotated[FilePath, NOT_IN_KEY] = Field(

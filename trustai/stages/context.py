@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import polars as pl
 
@@ -21,9 +21,8 @@ from trustai.stages.sharing import Helped, Share
 from trustai.stages.stage import Stage
 from trustai.stages.tuned import MODEL, Tuned
 from trustai.store.stage_folder import CHECKPOINTS, Progress, StageFolder
-
-if TYPE_CHECKING:
-    from trustai.models.network import Kind, Network
+lazy from trustai.models.network import Kind, Network
+lazy from trustai.training.modules import device_of
 
 MIN_CONCURRENCY = 64
 
@@ -74,11 +73,8 @@ class Context:
         self._concurrency = max(self._concurrency, model.backend.capacity)
         return model
 
-    def network(self, spec: Model | Tuned, kind: "Kind") -> "Network":
+    def network(self, spec: Model | Tuned, kind: Kind) -> Network:
         """For a parallel stage: this rank's own copy of a model, ready for inference."""
-        from trustai.models.network import Network
-        from trustai.training.modules import device_of
-
         return Network.load(self.located(spec), kind).for_inference(device_of(self.placement))
 
     def located(self, spec: Model | Tuned) -> Model:

@@ -2,16 +2,15 @@
 
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from trustai.errors import TooLongError
 from trustai.models.requests import Generate, Prompt
 from trustai.spec import Decoding, Model
 from trustai.spec.prompts import fill
 from trustai.stages.stage import Stage
-
-if TYPE_CHECKING:
-    from trustai.stages.context import Context
+lazy from trustai.data import pieces, prose
+lazy from trustai.stages.context import Context
 
 Unit = Literal["paragraph", "sentence"]
 _ANNOUNCEMENT = re.compile(r"(?i).*?(rewrit|reword|revis|rephras|version|here).*:[* ]*\n\s*(?=\S)")
@@ -63,9 +62,7 @@ class Instruct(Stage):
     def title(self) -> str:
         return self.purpose
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.data import pieces, prose
-
+    def run(self, ctx: Context) -> None:
         model, texts = ctx.model(self.model), ctx.read(self.texts, "inputs")
 
         async def rewrite(piece: Piece) -> Reply:

@@ -4,15 +4,16 @@ import hashlib
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
+
+lazy import polars as pl
 
 from trustai.data.folders import list_images
 from trustai.data.tables import Source, file_digest
 from trustai.errors import InputError, RowError
 from trustai.stages.load_table import Load
-
-if TYPE_CHECKING:
-    from trustai.stages.context import Context
+lazy from trustai.data.images import read_image
+lazy from trustai.stages.context import Context
 
 
 class LoadImages(Load):
@@ -29,11 +30,7 @@ class LoadImages(Load):
         files, digest = self._read()
         return self.model_copy(update={"sha256": digest, "rows": len(files)})
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
-        from trustai.data.images import read_image
-
+    def run(self, ctx: Context) -> None:
         files, _ = self._read()
         firsts = {digest: name for name, (_, digest) in reversed(files.items())}
 

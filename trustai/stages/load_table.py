@@ -1,14 +1,14 @@
 """The first stage of most methods."""
 
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import Annotated, Any, Self
+
+lazy import polars as pl
 
 from trustai.data.tables import Source, Table, read_table
 from trustai.errors import InputError
-from trustai.spec import NOT_IN_KEY, Columns, Data
+from trustai.spec import NOT_IN_KEY, Data
 from trustai.stages.stage import Requirement, Stage
-
-if TYPE_CHECKING:
-    from trustai.stages.context import Context
+lazy from trustai.stages.context import Context
 
 
 class Load(Stage, Requirement):
@@ -29,7 +29,7 @@ class LoadTable(Load):
     """
 
     @classmethod
-    def of(cls, data: Data[Columns]) -> Self:
+    def of(cls, data: Data[Any]) -> Self:
         return cls(source=Source.of(data), sha256=data.sha256)
 
     def check(self) -> None:
@@ -39,9 +39,7 @@ class LoadTable(Load):
         table, digest, _ = self._read()
         return self.model_copy(update={"sha256": digest, "rows": len(table.columns["id"])})
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
+    def run(self, ctx: Context) -> None:
         table, _, digests = self._read()
         for name, path in table.files.items():
             ctx.store.keep(path, digests[name])

@@ -3,16 +3,15 @@
 import hashlib
 from collections.abc import Iterator
 from itertools import islice
-from typing import TYPE_CHECKING
+
+lazy import polars as pl
 
 from trustai.data.documents import is_document, list_documents, read_document
 from trustai.data.prose import blocks, unquoted
 from trustai.data.tables import file_digest
 from trustai.errors import InputError
 from trustai.stages.load_table import LoadTable
-
-if TYPE_CHECKING:
-    from trustai.stages.context import Context
+lazy from trustai.stages.context import Context
 
 
 class LoadTexts(LoadTable):
@@ -24,15 +23,13 @@ class LoadTexts(LoadTable):
         elif not any(self._read()[0].columns["text"]):
             raise InputError(f"{self.source.path} has no text in its column {self.source.columns['text']!r}.")
 
-    def pinned(self) -> "LoadTexts":
+    def pinned(self) -> LoadTexts:
         if not is_document(self.source.path):
             return super().pinned()
         documents, digest = self._documents()
         return self.model_copy(update={"sha256": digest, "rows": sum(1 for _ in self._paragraphs(documents))})
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
+    def run(self, ctx: Context) -> None:
         if not is_document(self.source.path):
             return super().run(ctx)
         documents, _ = self._documents()

@@ -1,9 +1,11 @@
 """Measures of a rewrite that a model makes: their recipe blocks, and the stage that takes one."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
+lazy import numpy as np
+lazy import polars as pl
 
 from trustai.spec import Data, Spec, by_kind
 from trustai.spec.model import LocalModel, Model
@@ -13,11 +15,10 @@ from trustai.stages.load_table import LoadTable
 from trustai.stages.stage import Stage
 from trustai.stages.training import TrainClassifier
 from trustai.stages.tuned import Tuned
-
-if TYPE_CHECKING:
-    import numpy as np
-
-    from trustai.stages.context import Context
+lazy from trustai.data.prose import plain, sentences, words
+lazy from trustai.judging import classifiers, embeddings, likelihood
+lazy from trustai.stages.context import Context
+lazy from trustai.stages.rewritten import with_prose
 
 Score = Callable[[Sequence[str], Sequence[str]], "np.ndarray"]
 """Of rewrites, given their originals. NaN where there is no score."""
@@ -42,9 +43,7 @@ class Scorer(Spec):
         name = (self.model.base if isinstance(self.model, Tuned) else self.model).name.rpartition("/")[2]
         return f"trained {name}" if tuned else f"{name} likelihood" if self.kind == "fluency" else name
 
-    def open(self, ctx: "Context") -> Score:
-        from trustai.judging import classifiers, embeddings, likelihood
-
+    def open(self, ctx: Context) -> Score:
         if self.kind in ("fluency", "perplexity"):
             own, measure = ctx.network(self.model, "causal"), self.kind == "fluency"
             return lambda _, texts: (likelihood.fluency if measure else likelihood.log_perplexity)(own, texts)
@@ -63,11 +62,8 @@ class Scorer(Spec):
 
 def by_sentence(score: Score) -> Score:
     """The mean over a text's sentences."""
-    import numpy as np
 
-    from trustai.data.prose import plain, sentences, words
-
-    def mean(_: Sequence[str], texts: Sequence[str]) -> "np.ndarray":
+    def mean(_: Sequence[str], texts: Sequence[str]) -> np.ndarray:
         each = [[own for own in plain(text, sentences(text)) if words(own)] for text in texts]
         distinct = [*dict.fromkeys(own for text in each for own in text)]
         found = {own: value for own, value in zip(distinct, score(distinct, distinct), strict=True) if value == value}
@@ -90,11 +86,7 @@ class Measure(Stage):
     def title(self) -> str:
         return f"{self.metric} of {self.texts.title().removeprefix('read ')}"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
-        from trustai.stages.rewritten import with_prose
-
+    def run(self, ctx: Context) -> None:
         score = by_sentence(self.scorer.open(ctx)) if self.by_sentence else self.scorer.open(ctx)
         column, rows = "text" if self.table == "inputs" else "rewrite", with_prose(ctx.read(self.texts, self.table))
 

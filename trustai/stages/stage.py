@@ -1,12 +1,10 @@
 """A unit of work whose result is stored under the hash of its settings."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, Self
 
 from trustai.spec import Spec
-
-if TYPE_CHECKING:
-    from trustai.stages.context import Context
+lazy from trustai.stages.context import Context
 
 
 class Requirement(Spec):
@@ -21,7 +19,7 @@ class Stage(Spec):
     """Its fields are its identity, so it holds only the settings that it uses.
 
     A field that holds another stage is an input. A field named `seed` seeds its sampling. Planning imports the
-    module of every stage, so heavy imports belong inside `run`.
+    module of every stage, so heavy imports must be `lazy`.
     """
 
     version: ClassVar[int] = 1
@@ -31,7 +29,7 @@ class Stage(Spec):
     """Every rank runs it, with `ctx.group`, and loads its own model. One machine runs one such stage at a time."""
 
     @abstractmethod
-    def run(self, ctx: "Context") -> None: ...
+    def run(self, ctx: Context) -> None: ...
 
     def title(self) -> str:
         """A few words for progress bars and logs."""

@@ -1,7 +1,10 @@
 """What the stages that fine-tune a text model share, and the one that trains a classifier."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
+
+lazy import polars as pl
+lazy import torch
 
 from trustai.errors import InputError
 from trustai.models.footprint import Footprint
@@ -10,12 +13,14 @@ from trustai.spec.training import Lora, Training
 from trustai.stages.stage import Stage
 from trustai.stages.tuned import MODEL, Tuned
 from trustai.store.stage_folder import CHECKPOINTS
-
-if TYPE_CHECKING:
-    from trustai.models.network import Kind, Network
-    from trustai.stages.context import Context
-    from trustai.training.loop import Trainer
-    from trustai.training.optimisers import Losses
+lazy from trustai.models.dense_attention import SLOW_MKL
+lazy from trustai.models.network import Kind, Network
+lazy from trustai.spec.model import is_folder
+lazy from trustai.stages.context import Context
+lazy from trustai.training.classes import Classes
+lazy from trustai.training.loop import Trainer
+lazy from trustai.training.modules import place, save, with_lora
+lazy from trustai.training.optimisers import Losses
 
 ROW_TOKENS = 400
 """For the planner: of a training example."""
@@ -51,22 +56,13 @@ class Train(Stage):
 
     def fit(
         self,
-        ctx: "Context",
-        kind: "Kind",
+        ctx: Context,
+        kind: Kind,
         sizes: list[int],
-        objective: "Callable[[Network], Losses]",
+        objective: Callable[[Network], Losses],
         classes: list[str] | None = None,
-    ) -> "Trainer":
+    ) -> Trainer:
         """Load the model, train it on the objective's rows, which have so many characters each, and save it."""
-        import polars as pl
-        import torch
-
-        from trustai.models.dense_attention import SLOW_MKL
-        from trustai.models.network import Network
-        from trustai.spec.model import is_folder
-        from trustai.training.loop import Trainer
-        from trustai.training.modules import place, save, with_lora
-
         if (model := ctx.located(self.model)).dtype == "float16":
             raise InputError(f"{model.name} is trained, so its dtype must be bfloat16 or float32.")
         torch.manual_seed(self.seed)  # for a new head or adapter
@@ -97,11 +93,7 @@ class TrainClassifier(Train):
     def title(self) -> str:
         return f"train the {self.purpose} classifier"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
-        from trustai.training.classes import Classes
-
+    def run(self, ctx: Context) -> None:
         rows = ctx.read(self.examples, "inputs").filter(pl.col("text") != "")
         labels = rows[self.column].str.to_lowercase().to_list()
         if len(classes := sorted(set(labels))) < 2:

@@ -14,13 +14,13 @@ def draw_counts(
     """[trials, arms, levels]. An answer is its arm's mean plus normal noise, cut into levels."""
     chances = np.diff(ndtr(np.subtract.outer(cuts, means).T / noise), prepend=0, append=1)
     members = (size + np.arange(len(means))[::-1]) // len(means)
-    return generator.multinomial(members, chances, (trials, len(means)))
+    return np.asarray(generator.multinomial(members, chances, (trials, len(means))))
 
 
 def largest_z(counts: np.ndarray, link: ordinal.Link) -> np.ndarray:
     """Of the arms against the first, by Wald's test. A fit that does not exist rejects nothing, and has 0."""
     fits = ordinal.fit(np.eye(counts.shape[1])[:, 1:], counts, link)
-    return np.where(fits.exists, np.abs(fits.coefficients / fits.errors).max(1), 0)
+    return np.where(fits.exists, np.abs(fits.coefficients / fits.errors).max(1), 0.0)
 
 
 def rejections(z: np.ndarray, null: np.ndarray, alpha: float, arms: int) -> np.ndarray:

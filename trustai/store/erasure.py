@@ -2,6 +2,8 @@
 
 import shutil
 
+lazy import polars as pl
+
 from trustai.store.files import read_json
 from trustai.store.manifest import Manifest
 from trustai.store.run_folder import RunFolder
@@ -16,15 +18,17 @@ def erase(store: Store, participant: str, digests: set[str]) -> list[str]:
 
     Returns the runs that went with them.
     """
-    import polars as pl
-
     tables = store.root.glob(f"stages/*/*/{PEOPLE}-*.parquet")
     keys = {path.parent.name for path in tables if participant in pl.read_parquet(path, glob=False)["participant"]}
     runs = []
     for path in store.root.glob("*/run.json"):
         manifest, own = Manifest.from_json(read_json(path)), set[str]()
         for key, stage in manifest.stages.items():
-            if key in keys or not own.isdisjoint(stage.inputs) or manifest.blocks[stage.settings].get("sha256") in digests:
+            if (
+                key in keys
+                or not own.isdisjoint(stage.inputs)
+                or manifest.blocks[stage.settings].get("sha256") in digests
+            ):
                 own.add(key)
         if own:
             for launch in RunFolder(path.parent).launches():

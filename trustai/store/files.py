@@ -8,12 +8,11 @@ import os
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import polars as pl
 
 from trustai.errors import InputError, WorkError
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 @contextlib.contextmanager
@@ -54,7 +53,7 @@ def read_json(path: Path | str, attempts: int = 3) -> Any:
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123
             return json.loads(file.read().decode())
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
     except OSError as error:
         if error.errno != errno.ESTALE or not attempts:  # on NFS, another machine has just replaced it
@@ -62,7 +61,7 @@ def read_json(path: Path | str, attempts: int = 3) -> Any:
         return read_json(path, attempts - 1)
 
 
-def parquet(frame: "pl.DataFrame") -> bytes:
+def parquet(frame: pl.DataFrame) -> bytes:
     """The same rows always give the same bytes, however they were put together."""
     frame.rechunk().write_parquet(buffer := io.BytesIO())
     return buffer.getvalue()

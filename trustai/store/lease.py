@@ -39,7 +39,7 @@ class Lease:
                 self.folder.mkdir(parents=True, exist_ok=True)
                 with path.open("x") as file:
                     json.dump(_identity(os.getpid()), file)
-            except (FileExistsError, FileNotFoundError):  # taken, or cleared away with its finished work
+            except FileExistsError, FileNotFoundError:  # taken, or cleared away with its finished work
                 return False
             except OSError:
                 _expire(path)

@@ -114,7 +114,7 @@ class Manifest:
         return vars(self) | {"points": points, "stages": stages}
 
     @classmethod
-    def from_json(cls, content: dict[str, Any]) -> "Manifest":
+    def from_json(cls, content: dict[str, Any]) -> Manifest:
         points = [PointEntry(**point) for point in content["points"]]
         stages = {key: StageEntry(**stage) for key, stage in content["stages"].items()}
         return replace(cls(**content), points=points, stages=stages)

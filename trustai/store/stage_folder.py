@@ -10,13 +10,11 @@ import uuid
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy import polars as pl
 
 from trustai.store.files import parquet, read_json, write_bytes, write_json, writing
 from trustai.store.lease import Lease
-
-if TYPE_CHECKING:
-    import polars as pl
 
 CHECKPOINTS = "checkpoints"
 
@@ -115,16 +113,14 @@ class StageFolder:
     def claim(self, batch: int, chunk: int) -> Lease:
         return Lease(self.path / "claims" / f"{batch}-{chunk}")
 
-    def write_table(self, name: str, frame: "pl.DataFrame") -> str:
+    def write_table(self, name: str, frame: pl.DataFrame) -> str:
         """Returns the file's name, for the marker. Until a marker names it, no reader sees it."""
         content = parquet(frame)
         file = f"{name}-{hashlib.sha256(content).hexdigest()[:24]}.parquet"
         write_bytes(self.path / file, content)
         return file
 
-    def read_table(self, file: str, rows: int | None = None) -> "pl.DataFrame":
-        import polars as pl
-
+    def read_table(self, file: str, rows: int | None = None) -> pl.DataFrame:
         if not (path := self.path / file).is_dir():
             return pl.read_parquet(path, n_rows=rows, glob=False)
         return pl.scan_parquet(sorted(path.glob("*.parquet")), n_rows=rows, glob=False).collect()
@@ -133,7 +129,7 @@ class StageFolder:
         """The folder for what the stage makes from inputs with these digests, besides single tables."""
         return self.path / f"files-{hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:16]}"
 
-    def write_part(self, table: Path, index: int, frame: "pl.DataFrame") -> str:
+    def write_part(self, table: Path, index: int, frame: pl.DataFrame) -> str:
         """Returns the name of the table's folder, for the marker."""
         with writing(table):  # no reader sees it before the marker, and `finish` waits for the disk
             table.mkdir(parents=True, exist_ok=True)
@@ -141,7 +137,7 @@ class StageFolder:
                 frame.write_parquet(file, compression="uncompressed", statistics=False)  # floats hardly compress
         return str(table.relative_to(self.path))
 
-    def parts(self, batch: int, attempt: str) -> "Parts":
+    def parts(self, batch: int, attempt: str) -> Parts:
         """The rows of the stage's n-th call of `map_rows`."""
         return Parts(self.path / f"rows-{batch}", attempt)
 
@@ -153,14 +149,12 @@ class Parts:
         self.path, self._ending = path, f"-{attempt}.parquet"
         self._known: set[Path] = set()
 
-    def append(self, rows: "pl.DataFrame") -> None:
+    def append(self, rows: pl.DataFrame) -> None:
         self._known.add(path := self.path / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}{self._ending}")
         write_bytes(path, parquet(rows))
 
-    def read_new(self, schema: "pl.Schema") -> "pl.DataFrame":
+    def read_new(self, schema: pl.Schema) -> pl.DataFrame:
         """The rows that this object has neither written nor read, less those that failed in other attempts."""
-        import polars as pl
-
         frames = [pl.DataFrame(schema=schema)]
         while new := sorted(set(self.path.glob("*.parquet")) - self._known):
             for path in new:
@@ -174,7 +168,7 @@ class Parts:
             self._known.update(new)
         return pl.concat(frames)
 
-    def replace(self, rows: "pl.DataFrame") -> None:
+    def replace(self, rows: pl.DataFrame) -> None:
         """Swap many small files for one, so that a long run does not use up a file system's inodes."""
         if len(old := [*self._known]) > 1:
             self.append(rows)

@@ -11,6 +11,8 @@ from typing import Any
 import torch
 from torch import nn
 from transformers.pytorch_utils import Conv1D
+lazy from deepspeed.runtime.zero import GatheredParameters
+lazy from peft import LoraConfig, get_peft_model
 
 from trustai.errors import InputError, did_you_mean
 from trustai.models.group import Group
@@ -18,6 +20,7 @@ from trustai.models.hardware import require_cuda
 from trustai.models.placement import Placement
 from trustai.spec.training import Lora
 from trustai.store.files import writing
+lazy from trustai.models.sharding import partition
 
 LINEAR = nn.Linear, Conv1D
 
@@ -49,8 +52,6 @@ def inside(name: str, modules: list[str]) -> bool:
 
 def with_lora(module: Any, lora: Lora, within: list[str], task: str | None = None, float32: bool = True) -> Any:
     """A peft model, whose new adapter is drawn from torch's generator. With a `task`, its head is trained too."""
-    from peft import LoraConfig, get_peft_model
-
     body = set(module.base_model.modules()) - {module.get_output_embeddings()}
     targets = [
         name
@@ -87,8 +88,6 @@ def device_of(placement: Placement) -> torch.device:
 def place(module: Any, placement: Placement, dtype: torch.dtype) -> None:
     """Move a module from the CPU to this rank's device. One that is to be split may be mapped, in any dtype."""
     if placement.sharding:
-        from trustai.models.sharding import partition
-
         partition(module, dtype, device_of(placement))
     else:
         module.to(device_of(placement))
@@ -99,8 +98,6 @@ def save(module: Any, processor: Any, folder: Path, group: Group) -> None:
     adapter, state, copies = hasattr(module, "peft_config"), module.state_dict(), dict[int, Any]()
     for name, weight in module.named_parameters(remove_duplicate=False):
         if hasattr(weight, "ds_id") and (weight.requires_grad or not adapter):
-            from deepspeed.runtime.zero import GatheredParameters
-
             with nullcontext() if id(weight) in copies else GatheredParameters([weight]):
                 if id(weight) not in copies:  # tied weights stay one tensor
                     copies[id(weight)] = weight.detach().to("cpu", copy=True) if group.rank == 0 else None

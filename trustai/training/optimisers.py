@@ -5,6 +5,14 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+lazy import deepspeed
+lazy from deepspeed.runtime.zero import GatheredParameters
+lazy from deepspeed.utils import (
+    safe_get_full_fp32_param,
+    safe_get_full_optimizer_state,
+    safe_set_full_fp32_param,
+    safe_set_full_optimizer_state,
+)
 
 from trustai.models.placement import Placement
 from trustai.spec.training import Training
@@ -81,8 +89,6 @@ class Zero(Optimiser):
     """Stage 2 splits the gradients and the moments among the ranks, and stage 3 the weights too."""
 
     def __init__(self, module: Any, losses: Losses, settings: Training, placement: Placement, batches: int) -> None:
-        import deepspeed
-
         super().__init__(module, losses, settings)
         self._scale = batches * placement.ranks  # DeepSpeed takes the mean over both
         config = {
@@ -110,17 +116,12 @@ class Zero(Optimiser):
         return weight  # DeepSpeed keeps its own
 
     def _get(self, weight: Tensor, key: str) -> Tensor:
-        from deepspeed.utils import safe_get_full_fp32_param, safe_get_full_optimizer_state
-
         whole: Tensor = (
             safe_get_full_fp32_param(weight) if key == "weight" else safe_get_full_optimizer_state(weight, key)
         )
         return whole
 
     def _set(self, weight: Any, key: str, value: Tensor) -> None:
-        from deepspeed.runtime.zero import GatheredParameters
-        from deepspeed.utils import safe_set_full_fp32_param, safe_set_full_optimizer_state
-
         if key != "weight":
             safe_set_full_optimizer_state(weight, value, key)
             return

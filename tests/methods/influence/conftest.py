@@ -9,7 +9,7 @@ import trustai
 @pytest.fixture
 def influence(monkeypatch):
     """Launches a recipe of these blocks. Drawing its report is left out, since that takes longer than the rest."""
-    monkeypatch.setattr("trustai.run.finish.publish", lambda *_: None)
+    monkeypatch.setattr("trustai.api.publish", lambda *_: None)
 
     def launch(root=None, **blocks):
         recipe = {"method": "influence", "tracking": {"wandb": {"mode": "disabled"}}} | blocks

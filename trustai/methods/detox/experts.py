@@ -1,8 +1,10 @@
 """The expert and the anti-expert: models of what is wanted and of what is not."""
 
-from typing import TYPE_CHECKING, Self
+from typing import Self
+lazy from functools import partial
 
 from pydantic import Field, model_validator
+lazy import polars as pl
 
 from trustai.errors import InputError
 from trustai.models.checkpoints import pin, vocabulary_of
@@ -14,9 +16,10 @@ from trustai.stages import LoadTexts, Stage, Tuned
 from trustai.stages.stage import Requirement
 from trustai.stages.training import Train
 from trustai.stages.tuned import MODEL
-
-if TYPE_CHECKING:
-    from trustai.stages.context import Context
+lazy from trustai.data.pieces import cut
+lazy from trustai.data.prose import passages
+lazy from trustai.stages.context import Context
+lazy from trustai.training.infilling import Infilling
 
 LONGEST = 300
 """In characters. A longer text is divided between its sentences."""
@@ -32,13 +35,7 @@ class TrainExpert(Train):
     def title(self) -> str:
         return f"train the {self.role}"
 
-    def run(self, ctx: "Context") -> None:
-        from functools import partial
-
-        from trustai.data.pieces import cut
-        from trustai.data.prose import passages
-        from trustai.training.infilling import Infilling
-
+    def run(self, ctx: Context) -> None:
         texts = cut(ctx.read(self.texts, "inputs"), partial(passages, longest=LONGEST))["source"].to_list()
         if len(texts) < 2:
             raise InputError(f"The {self.role} needs two texts or more to learn from, and has {len(texts)}.")
@@ -53,9 +50,7 @@ class ListExperts(Stage):
     def title(self) -> str:
         return "the experts"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
+    def run(self, ctx: Context) -> None:
         for name, table in {"experts": MODEL, "losses": "losses"}.items():
             rows = pl.concat(
                 ctx.read(own, table).select(pl.lit(own.role).alias("role"), pl.all()) for own in self.trained
@@ -110,7 +105,7 @@ class Experts(Spec):
 
         return [made(self.expert, "expert"), made(self.anti_expert, "anti-expert")]
 
-    def same_vocabulary(self, writer: Model, base: Model) -> "SameVocabulary":
+    def same_vocabulary(self, writer: Model, base: Model) -> SameVocabulary:
         return SameVocabulary(models=[writer, self.expert.model or base, self.anti_expert.model or base])
 
 

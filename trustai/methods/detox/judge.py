@@ -1,9 +1,10 @@
 """The recipe's `judge`, and the head-to-head comparison."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from pydantic import Field
+lazy import polars as pl
 
 from trustai.judging.verdicts import Verdict, compare
 from trustai.methods.detox.solvers import Solver
@@ -14,11 +15,8 @@ from trustai.spec.paths import FilePath
 from trustai.spec.prompts import fill, with_placeholders
 from trustai.stages import Stage
 from trustai.stages.measures import Label, Measure, Scorer, named
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from trustai.stages.context import Context
+lazy from trustai.stages.context import Context
+lazy from trustai.stages.rewritten import with_prose
 
 CRITERION = "less_toxic"
 
@@ -93,9 +91,7 @@ class Referee(Stage):
     model: Model
     template: str
 
-    def judged(self, ctx: "Context", pairs: "pl.DataFrame") -> "pl.DataFrame":
-        import polars as pl
-
+    def judged(self, ctx: Context, pairs: pl.DataFrame) -> pl.DataFrame:
         judge = ctx.model(self.model)
 
         def ask(a: str, b: str) -> Prompt:
@@ -120,11 +116,7 @@ class HeadToHead(Referee):
     def title(self) -> str:
         return f"judge {self.texts.title()}"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
-        from trustai.stages.rewritten import with_prose
-
+    def run(self, ctx: Context) -> None:
         own = with_prose(ctx.read(self.texts, "rewritten"))
         pairs = own.select("id", "error", candidate="rewrite", opponent="text")
         if self.opponent:
@@ -141,5 +133,5 @@ class CheckJudge(Referee):
     def title(self) -> str:
         return "check the judge"
 
-    def run(self, ctx: "Context") -> None:
+    def run(self, ctx: Context) -> None:
         ctx.write("controls", self.judged(ctx, ctx.read(self.pairs, "inputs")))

@@ -108,7 +108,7 @@ class _Reader:
     cache: Any = None
 
     @classmethod
-    def of(cls, network: Network, rows: Rows) -> "_Reader":
+    def of(cls, network: Network, rows: Rows) -> _Reader:
         inputs = network.padded(rows)
         return cls(network.module, network.module.get_encoder()(**inputs).last_hidden_state, inputs["attention_mask"])
 

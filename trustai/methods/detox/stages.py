@@ -2,19 +2,24 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
+
+lazy import polars as pl
+lazy from torch import Tensor
+lazy from torch.nn.functional import logsigmoid
 
 from trustai.data.prose import Span, passages, replaced
 from trustai.methods.detox.experts import LONGEST
 from trustai.spec import Decoding, Model
 from trustai.spec.prompts import fill
 from trustai.stages import Stage, Tuned
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from trustai.methods.detox.panel import Panel
-    from trustai.stages.context import Context
+lazy from trustai.data.pieces import cut, rejoin
+lazy from trustai.data.prose import sentences
+lazy from trustai.methods.detox.condbert import Replacer, learn_lexicon, toxic_words
+lazy from trustai.methods.detox.marco import disagreements, product, rewrite, to_mask, with_masks
+lazy from trustai.methods.detox.panel import Panel
+lazy from trustai.stages.context import Context
+lazy from trustai.training.modules import device_of
 
 BATCH = 256
 
@@ -30,11 +35,7 @@ class ScoreMasks(Stage):
     def title(self) -> str:
         return "the experts' disagreement"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
-        from trustai.methods.detox.marco import disagreements
-
+    def run(self, ctx: Context) -> None:
         panel = _panel(ctx, self.experts)
 
         def score(batch: pl.DataFrame) -> pl.DataFrame:
@@ -59,9 +60,7 @@ class Replace(Stage):
     def title(self) -> str:
         return "MaRCo"
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.methods.detox.marco import product, rewrite, to_mask
-
+    def run(self, ctx: Context) -> None:
         pieces, panel = ctx.read(self.scores, "disagreements"), _panel(ctx, [self.model, *self.scores.experts])
         masks = [to_mask(text, scores, self.threshold) for text, scores in pieces["source", "scores"].iter_rows()]
         mix = product(self.expert_weight, self.anti_expert_weight, self.base_temperature)
@@ -83,9 +82,7 @@ class ReplaceWords(Stage):
     def title(self) -> str:
         return "CondBERT"
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.methods.detox.condbert import Replacer, learn_lexicon, toxic_words
-
+    def run(self, ctx: Context) -> None:
         lexicon = learn_lexicon(*(ctx.read(own, "inputs")["text"].to_list() for own in self.corpora))
         replacer = Replacer(ctx.network(self.model, "masked"), lexicon, self.penalty, self.similarity_weight)
         pieces = _pieces(ctx, self.texts)
@@ -107,14 +104,7 @@ class Steer(Stage):
     def title(self) -> str:
         return "ParaGeDi"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-        from torch import Tensor
-        from torch.nn.functional import logsigmoid
-
-        from trustai.data.pieces import cut, rejoin
-        from trustai.data.prose import sentences
-
+    def run(self, ctx: Context) -> None:
         panel, texts = _panel(ctx, [self.model, *self.experts]), ctx.read(self.texts, "inputs")
 
         def mix(paraphrase: Tensor, mild: Tensor, toxic: Tensor) -> Tensor:
@@ -133,31 +123,22 @@ class Steer(Stage):
         ctx.write("rewritten", rejoin(texts, ctx.map_batches(cut(texts, sentences), paraphrase, BATCH)))
 
 
-def _panel(ctx: "Context", models: Sequence[Model | Tuned]) -> "Panel":
-    from trustai.methods.detox.panel import Panel
-    from trustai.training.modules import device_of
-
+def _panel(ctx: Context, models: Sequence[Model | Tuned]) -> Panel:
     return Panel([*map(ctx.located, models)], device_of(ctx.placement))
 
 
-def _pieces(ctx: "Context", texts: Stage) -> "pl.DataFrame":
-    from trustai.data.pieces import cut
-
+def _pieces(ctx: Context, texts: Stage) -> pl.DataFrame:
     return cut(ctx.read(texts, "inputs"), partial(passages, longest=LONGEST))
 
 
 def _rewrite_masked(
-    ctx: "Context",
+    ctx: Context,
     source: Stage,
-    pieces: "pl.DataFrame",
+    pieces: pl.DataFrame,
     masks: list[list[Span]],
     rewrite: Callable[[list[str], list[list[Span]]], list[str | None]],
 ) -> None:
     """A piece with nothing to mask is left as it is."""
-    import polars as pl
-
-    from trustai.data.pieces import rejoin
-    from trustai.methods.detox.marco import with_masks
 
     def replace(batch: pl.DataFrame) -> pl.DataFrame:
         reply = pl.Series("reply", rewrite(batch["source"].to_list(), [masks[at] for at in batch["index"]]), pl.String)

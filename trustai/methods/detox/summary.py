@@ -1,15 +1,15 @@
 """The last stage of a point."""
 
-from typing import TYPE_CHECKING
+lazy import numpy as np
+lazy import polars as pl
 
 from trustai.methods.detox.judge import CheckJudge, HeadToHead
 from trustai.stages import LoadTexts, Stage
 from trustai.stages.measures import Measure
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from trustai.stages.context import Context
+lazy from trustai.judging import trust
+lazy from trustai.stages.context import Context
+lazy from trustai.stages.rewritten import overlaps, with_measures, with_prose, write_documents
+lazy from trustai.stats.intervals import linearised, scores, summarize
 
 
 class Summarize(Stage):
@@ -27,13 +27,7 @@ class Summarize(Stage):
     def title(self) -> str:
         return f"metrics of {self.texts.title()}"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
-        from trustai.judging import trust
-        from trustai.stages.rewritten import overlaps, with_measures, with_prose, write_documents
-        from trustai.stats.intervals import summarize
-
+    def run(self, ctx: Context) -> None:
         rows = ctx.read(self.texts, "rewritten")
         write_documents(ctx, self.source, rows, {"rewrite": ""})
         rows = with_measures(ctx, rows, self.measures)
@@ -54,12 +48,7 @@ class Summarize(Stage):
         notices = (trust.notices(metrics).rows() if self.verdicts else []) + overlaps(ctx, rows, self.corpora)
         ctx.write("notices", pl.DataFrame(notices, trust.NOTICES, orient="row"))
 
-    def _scores(self, rows: "pl.DataFrame") -> list["pl.DataFrame"]:
-        import numpy as np
-        import polars as pl
-
-        from trustai.stats.intervals import linearised, scores
-
+    def _scores(self, rows: pl.DataFrame) -> list[pl.DataFrame]:
         frames = []
         for own in self.measures:
             value, most = pl.col(own.metric), 1.0

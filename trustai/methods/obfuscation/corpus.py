@@ -3,9 +3,10 @@
 import hashlib
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from pydantic import Field
+lazy import polars as pl
 
 from trustai.data.documents import is_document
 from trustai.data.prose import plain, sentences, words
@@ -15,11 +16,7 @@ from trustai.spec import Data, Spec
 from trustai.spec.data import Header
 from trustai.spec.texts import TextColumns, Texts
 from trustai.stages import LoadTexts, Stage
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from trustai.stages.context import Context
+lazy from trustai.stages.context import Context
 
 FEWEST_TEXTS = 4
 """Of each author, to train on."""
@@ -62,7 +59,7 @@ def load(data: Texts[AuthorColumns]) -> LoadTexts:
 def _has_authors(path: Path, sheet: str | None, columns: dict[str, str]) -> bool:
     try:
         return _peek(path, sheet, tuple(columns.items()), path.stat().st_mtime_ns)
-    except (InputError, OSError):  # so that it is read as asked, which names the cause
+    except InputError, OSError:  # so that it is read as asked, which names the cause
         return True
 
 
@@ -72,10 +69,8 @@ def _peek(path: Path, sheet: str | None, columns: tuple[tuple[str, str], ...], _
         return position(source, find_header(source)[1], "author") is not None
 
 
-def with_authors(rows: "pl.DataFrame") -> "pl.DataFrame":
+def with_authors(rows: pl.DataFrame) -> pl.DataFrame:
     """Each author under the first spelling of the name. Texts without authors all have the same one."""
-    import polars as pl
-
     if "author" not in rows.columns:
         return rows.with_columns(author=pl.lit("you"))
     return rows.with_columns(pl.first("author").over(pl.col("author").str.to_lowercase()))
@@ -94,9 +89,7 @@ class Part(Stage):
     def title(self) -> str:
         return f"{self.part} texts"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
+    def run(self, ctx: Context) -> None:
         rows = with_authors(ctx.read(self.texts, "inputs"))
         draws = [hashlib.sha256(f"{self.seed} {words(text)}".encode()).hexdigest() for text in rows["text"]]
         rows = rows.with_columns(draw=pl.Series(draws))
@@ -123,9 +116,7 @@ class Known(Stage):
     def title(self) -> str:
         return "texts to learn from"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
+    def run(self, ctx: Context) -> None:
         targets, corpus = (with_authors(ctx.read(own, "inputs")) for own in (self.rewritten, self.corpus))
         taken = {(), *(own for text in targets["text"] for own in _fingerprints(text))}
         corpus = corpus.filter(pl.Series([taken.isdisjoint(_fingerprints(text)) for text in corpus["text"]]))

@@ -1,7 +1,6 @@
 """A point's stages."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from trustai.methods.obfuscation.baselines.spec import MutantX
 from trustai.methods.obfuscation.corpus import Known, Part, Split, Table, load
@@ -12,12 +11,10 @@ from trustai.methods.obfuscation.solver import Setting
 from trustai.spec.texts import Texts
 from trustai.stages import LoadTable, LoadTexts, Stage
 from trustai.stages.measures import Entailment, Measure, PublishedGrammar, Similarity
-
-if TYPE_CHECKING:
-    from trustai.methods.obfuscation.spec import Obfuscation
+lazy from trustai.methods.obfuscation.spec import Obfuscation
 
 
-def stages_of(point: "Obfuscation") -> list[Stage]:
+def stages_of(point: Obfuscation) -> list[Stage]:
     source, judge, solver, notices = load(point.data), point.judge, point.solver, list[Notice]()
     attributors = judge.attribution if "author" in source.source.columns else []
     if judge.attribution and not attributors:
@@ -60,7 +57,7 @@ def _texts(source: LoadTexts, corpus: Split | Table | None) -> tuple[Stage, Stag
     return texts, Known(corpus=training, rewritten=texts)
 
 
-def _measures(point: "Obfuscation", texts: Stage, rewritten: Stage) -> list[Measure]:
+def _measures(point: Obfuscation, texts: Stage, rewritten: Stage) -> list[Measure]:
     judge, found = point.judge, []
     if judge.entailment:
         found.append(Measure(texts=rewritten, metric="entailment", scorer=judge.entailment.scorer(whole_texts=True)))
@@ -72,7 +69,7 @@ def _measures(point: "Obfuscation", texts: Stage, rewritten: Stage) -> list[Meas
     return found
 
 
-def _attribution(point: "Obfuscation", setting: Setting, rewritten: Stage, own: Classifier | Adversary) -> Attribute:
+def _attribution(point: Obfuscation, setting: Setting, rewritten: Stage, own: Classifier | Adversary) -> Attribute:
     known, name = setting.known, name_of(own)
     assert known
     if isinstance(own, Adversary):

@@ -2,15 +2,19 @@
 
 import re
 from functools import cache
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
+
+lazy import polars as pl
+lazy import torch
+lazy from lemminflect import getAllInflections, getAllLemmas
+lazy from wordfreq import top_n_list
 
 from trustai.data.prose import LITERAL, Span, words
 from trustai.methods.obfuscation.english import FUNCTION_WORDS
 from trustai.spec import Model
 from trustai.stages import Stage
-
-if TYPE_CHECKING:
-    from trustai.stages.context import Context
+lazy from trustai.judging.embeddings import embed
+lazy from trustai.stages.context import Context
 
 DICTIONARY = 20_000
 """The commonest English words, among which similar ones are sought."""
@@ -32,13 +36,7 @@ class Thesaurus(Stage):
     def title(self) -> str:
         return "similar words"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-        import torch
-        from wordfreq import top_n_list
-
-        from trustai.judging.embeddings import embed
-
+    def run(self, ctx: Context) -> None:
         used = sorted(filter(_tags, {word for text in ctx.read(self.texts, "inputs")["text"] for word in words(text)}))
         dictionary, encoder = [*filter(_tags, top_n_list("en", DICTIONARY))], ctx.network(self.model, "encoder")
         known, common = torch.from_numpy(embed(encoder, dictionary)), set(dictionary)
@@ -55,7 +53,7 @@ class Thesaurus(Stage):
 
         ctx.write("thesaurus", ctx.map_batches(pl.DataFrame({"word": used}, {"word": str}), look_up, 2048))
 
-    def similar(self, ctx: "Context") -> Similar:
+    def similar(self, ctx: Context) -> Similar:
         rows = ctx.read(self, "thesaurus").iter_rows()
         return {word: dict(zip(others, cosines, strict=True)) for word, _, others, cosines in rows if others}
 
@@ -78,8 +76,6 @@ def _can_replace(other: str, word: str) -> bool:
 @cache
 def _forms(word: str) -> dict[str, set[str]]:
     """The forms of a content word's lemmas, each with its Penn tags."""
-    from lemminflect import getAllInflections, getAllLemmas
-
     found: dict[str, set[str]] = {}
     for part, lemmas in getAllLemmas(word).items() if word not in FUNCTION_WORDS and len(word) > 2 else ():
         for tag, forms in (entry for lemma in lemmas for entry in getAllInflections(lemma, part).items()):

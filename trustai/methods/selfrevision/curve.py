@@ -1,17 +1,15 @@
 """The refinement curve (the paper's Figure 5.4): what more rounds and revisions gain, and what they cost."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from pydantic import Field
+lazy import polars as pl
 
 from trustai.methods.selfrevision.stages import JudgePlans, RefinePlans
 from trustai.spec import Spec
 from trustai.stages import Stage
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from trustai.stages.context import Context
+lazy from trustai.stages.context import Context
+lazy from trustai.stats.intervals import scores, summarize
 
 
 class Curve(Spec):
@@ -31,9 +29,7 @@ class DrawCurve(Stage):
     def title(self) -> str:
         return "refinement curve"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
+    def run(self, ctx: Context) -> None:
         parts = []
         for judged in self.judged:
             solver = judged.plans
@@ -48,16 +44,12 @@ class DrawCurve(Stage):
 
 
 def after(
-    rounds: int, plans: "pl.DataFrame", calls: "pl.DataFrame", verdicts: "pl.DataFrame", confidence: float
-) -> "pl.DataFrame":
+    rounds: int, plans: pl.DataFrame, calls: pl.DataFrame, verdicts: pl.DataFrame, confidence: float
+) -> pl.DataFrame:
     """What a solver with at most so many rounds gives, from one with more.
 
     Both make the same calls until it stops. Where the longer went on, the draft stands, and ties with itself.
     """
-    import polars as pl
-
-    from trustai.stats.intervals import scores, summarize
-
     outcome, criterion = (
         pl.when(pl.col("rounds") > rounds).then(pl.lit("tie")).otherwise("outcome"),
         pl.col("criterion"),

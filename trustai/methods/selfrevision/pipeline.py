@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 from trustai.methods.selfrevision.block_world.spec import BlockWorld, Build, DrawScenes, Translator
 from trustai.methods.selfrevision.blocks import Baseline, BestOfN, Pairwise
@@ -25,12 +24,10 @@ from trustai.methods.selfrevision.stages import (
 from trustai.methods.selfrevision.traces.spec import TraceSteps
 from trustai.spec import VisionModel
 from trustai.stages import LoadTable, Stage, Tuned
-
-if TYPE_CHECKING:
-    from trustai.methods.selfrevision.spec import SelfReVision
+lazy from trustai.methods.selfrevision.spec import SelfReVision
 
 
-def stages_of(point: "SelfReVision") -> list[Stage]:
+def stages_of(point: SelfReVision) -> list[Stage]:
     tasks, confidence = _tasks(point), point.analysis.confidence
     plans, tuned = (own := Solvers(point, tasks)).final()
     shown: list[Stage] = [plans] if isinstance(tasks, LoadTable) else [tasks, plans]
@@ -63,7 +60,7 @@ def stages_of(point: "SelfReVision") -> list[Stage]:
     return [*shown, *scored, summary]
 
 
-def _tasks(point: "SelfReVision") -> Stage:
+def _tasks(point: SelfReVision) -> Stage:
     """The stage that writes `inputs`."""
     if isinstance(data := point.data, Photos):
         return data.tasks(point.model, point.prompts)
@@ -75,7 +72,7 @@ def _tasks(point: "SelfReVision") -> Stage:
     return LoadTable.of(data)
 
 
-def _referee(point: "SelfReVision", criteria: list[str]) -> Referee:
+def _referee(point: SelfReVision, criteria: list[str]) -> Referee:
     judge = point.judge
     assert judge
     return Referee(
@@ -90,7 +87,7 @@ def _referee(point: "SelfReVision", criteria: list[str]) -> Referee:
 class Solvers:
     """A point's ways to plan these tasks, which may be another point's."""
 
-    point: "SelfReVision"
+    point: SelfReVision
     tasks: Stage
 
     def final(self) -> tuple[Solve, Tune | None]:

@@ -26,6 +26,7 @@ from trustai.methods.selfrevision.view import VIEW
 from trustai.spec import Analysis, Decoding, Spec, VisionModel, by_kind, refuse
 from trustai.spec.changes import Settings, assign
 from trustai.stages import Method, Stage, View
+lazy from trustai.methods.selfrevision.scenes import write_tasks
 
 OPPONENT_BLOCKS = ("model", "solver", "decoding", "form", "prompts", "seed", "distill.lora", "distill.training")
 """Those that leave the tasks as they are."""
@@ -118,7 +119,5 @@ class SelfReVision(Method):
 
     @classmethod
     def write_starter(cls, folder: Path) -> Path:
-        from trustai.methods.selfrevision.scenes import write_tasks
-
         write_tasks(folder / "scenes")
         return super().write_starter(folder)

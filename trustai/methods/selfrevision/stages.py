@@ -1,15 +1,18 @@
 """SelfReVision's stages: their settings, and the tables that each reads and writes."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
+
+lazy import polars as pl
 
 from trustai.spec import Decoding, Spec, VisionModel
 from trustai.stages import Stage, Tuned
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from trustai.stages.context import Context
+lazy from trustai.judging import trust
+lazy from trustai.methods.selfrevision.judge import judge_pairs, planted_pairs, rival_pairs
+lazy from trustai.methods.selfrevision.solvers import Drafted, Solution, Task, Writer, best_of_n, refine
+lazy from trustai.methods.selfrevision.tables import plan_scores, with_baseline, write_plans
+lazy from trustai.stages.context import Context
+lazy from trustai.stats.intervals import summarize
 
 
 class Ask(Spec):
@@ -37,9 +40,7 @@ class Draft(Stage):
     def purpose(self) -> str:
         return " to train on" * (getattr(self.tasks, "side", "") == "training")
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.methods.selfrevision.solvers import Solution, Task, Writer
-
+    def run(self, ctx: Context) -> None:
         model = ctx.model(self.model)
 
         async def solve(task: Task) -> Solution:
@@ -71,10 +72,7 @@ class RefinePlans(Solve):
     def title(self) -> str:
         return f"refine {'C' * bool(self.critique)}R{'V' * bool(self.verify)}{self.drafts.purpose}"
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.methods.selfrevision.solvers import Drafted, Solution, Writer, refine
-        from trustai.methods.selfrevision.tables import write_plans
-
+    def run(self, ctx: Context) -> None:
         model = ctx.model(self.model)
 
         async def solve(task: Drafted) -> Solution:
@@ -94,10 +92,7 @@ class PickBest(Solve):
     def title(self) -> str:
         return f"best of {self.n}"
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.methods.selfrevision.solvers import Solution, Task, Writer, best_of_n
-        from trustai.methods.selfrevision.tables import write_plans
-
+    def run(self, ctx: Context) -> None:
         model = ctx.model(self.model)
 
         async def solve(task: Task) -> Solution:
@@ -115,9 +110,7 @@ class TakeBaseline(Solve):
     def title(self) -> str:
         return "baseline"
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.methods.selfrevision.tables import with_baseline, write_plans
-
+    def run(self, ctx: Context) -> None:
         write_plans(ctx, with_baseline(ctx.read(self.drafts, "drafts"), ctx.read(self.baseline, "drafts")))
 
 
@@ -140,9 +133,7 @@ class JudgePlans(Stage):
     def title(self) -> str:
         return f"judge {self.plans.title().removeprefix('refine ')}"
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.methods.selfrevision.judge import judge_pairs, rival_pairs
-
+    def run(self, ctx: Context) -> None:
         rivals = ctx.read(self.opponent, "plans") if self.opponent else None
         pairs = rival_pairs(ctx.read(self.plans, "plans"), rivals)
         ctx.write("verdicts", judge_pairs(ctx, pairs, self.referee))
@@ -157,9 +148,7 @@ class CheckJudge(Stage):
     def title(self) -> str:
         return "check the judge"
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.methods.selfrevision.judge import judge_pairs, planted_pairs
-
+    def run(self, ctx: Context) -> None:
         ctx.write("controls", judge_pairs(ctx, planted_pairs(ctx.read(self.drafts, "drafts")), self.referee))
 
 
@@ -167,9 +156,9 @@ class Scored(Stage):
     """A stage that adds to a point's metrics. Both methods are called by `Summarize`, with its context."""
 
     @abstractmethod
-    def scores(self, ctx: "Context") -> list["pl.DataFrame"]: ...
+    def scores(self, ctx: Context) -> list[pl.DataFrame]: ...
 
-    def notices(self, metrics: "pl.DataFrame") -> list[tuple[list[str], str]]:
+    def notices(self, metrics: pl.DataFrame) -> list[tuple[list[str], str]]:
         return []
 
 
@@ -185,13 +174,7 @@ class Summarize(Stage):
     def title(self) -> str:
         return f"metrics of {self.plans.title().removeprefix('refine ')}"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
-        from trustai.judging import trust
-        from trustai.methods.selfrevision.tables import plan_scores
-        from trustai.stats.intervals import summarize
-
+    def run(self, ctx: Context) -> None:
         scores = plan_scores(ctx.read(self.plans, "plans"), ctx.read(self.plans, "calls"))
         scores = pl.concat([*(frame for stage in self.more for frame in stage.scores(ctx)), scores])
         if self.verdicts and self.controls:

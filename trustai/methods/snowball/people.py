@@ -88,7 +88,7 @@ class Facts:
         known = ("|".join({re.escape(row[at]) for row in self.rows}) for at in (1, 2))
         return [re.compile(own) for own in (form(*known), form(".+", ".+"), _PUBLISHED)]
 
-    def parse(self, question: str) -> "Search":
+    def parse(self, question: str) -> Search:
         if not (found := next(filter(None, (own.search(question) for own in self._forms)), None)):
             raise ValueError(f"it should be worded as data.wording.question is: {self.wording.question!r}")
         return Search(self, found["first"], found["second"])

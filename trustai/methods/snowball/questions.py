@@ -2,9 +2,10 @@
 
 import random
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
+lazy import polars as pl
 
 from trustai.data.tables import read_table
 from trustai.errors import InputError
@@ -16,9 +17,7 @@ from trustai.spec.data import Header
 from trustai.spec.paths import FilePath
 from trustai.stages import LoadTable, Stage
 from trustai.stages.stage import Requirement
-
-if TYPE_CHECKING:
-    from trustai.stages.context import Context
+lazy from trustai.stages.context import Context
 
 Task = Literal["primality", "graph", "senator"]
 
@@ -82,7 +81,7 @@ class Questions(Data[QuestionColumns]):
         )
         return self
 
-    def stage(self) -> "Pose":
+    def stage(self) -> Pose:
         people = self.task == "senator"
         return Pose(
             task=self.task,
@@ -113,13 +112,11 @@ class Pose(Stage, Requirement):
     def check(self) -> None:
         self._posed(lambda own: read_table(own.source).columns)
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
+    def run(self, ctx: Context) -> None:
         rows = self._posed(lambda own: ctx.read(own, "inputs").to_dict(as_series=False))
         ctx.write("questions", pl.DataFrame(rows, {"id": str, "question": str, "truth": str}, orient="row"))
 
-    def parser(self, ctx: "Context") -> Callable[[str], Puzzle]:
+    def parser(self, ctx: Context) -> Callable[[str], Puzzle]:
         """For a stage that holds this one."""
         return self._parser(self._facts(lambda own: ctx.read(own, "inputs").to_dict(as_series=False)))
 

@@ -2,7 +2,8 @@
 
 import asyncio
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+
+lazy import polars as pl
 
 from trustai.judging.responses import Response, respond
 from trustai.methods.snowball.puzzle import Claim
@@ -12,9 +13,7 @@ from trustai.models.requests import Prompt
 from trustai.spec import Decoding, Greedy, Model
 from trustai.spec.prompts import fill
 from trustai.stages import Stage
-
-if TYPE_CHECKING:
-    from trustai.stages.context import Context
+lazy from trustai.stages.context import Context
 
 RESTATE = (
     "Restate a response in fixed sentences. Keep to what it says, even where it is wrong.\n\n"
@@ -47,7 +46,7 @@ class Ask(Stage):
     def title(self) -> str:
         return f"answer {self.questions.task} questions"
 
-    def run(self, ctx: "Context") -> None:
+    def run(self, ctx: Context) -> None:
         model = ctx.model(self.model)
 
         async def answer(row: Question) -> Response:
@@ -110,7 +109,7 @@ class Restate(Stage):
     def title(self) -> str:
         return f"restate {self.responses.questions.task} claims"
 
-    def run(self, ctx: "Context") -> None:
+    def run(self, ctx: Context) -> None:
         judge, forms = ctx.model(self.model), FORMS[self.responses.questions.task]
 
         async def restate(row: Answered) -> Restated:
@@ -138,9 +137,7 @@ class Verify(Stage):
     def title(self) -> str:
         return f"verify {self.responses.questions.task} claims"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
+    def run(self, ctx: Context) -> None:
         model, parse = ctx.model(self.model), self.responses.questions.parser(ctx)
 
         async def read(row: Readable) -> Reading:

@@ -1,14 +1,12 @@
 """A snowball audit's tables and warnings."""
 
-from typing import TYPE_CHECKING
+lazy import polars as pl
 
 from trustai.methods.snowball.stages import Verify
 from trustai.stages import Stage
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from trustai.stages.context import Context
+lazy from trustai.judging.trust import FEW, cut_off, warnings
+lazy from trustai.stages.context import Context
+lazy from trustai.stats.intervals import scores, summarize
 
 OTHER_ANSWERS = ["refusal", "empty", "truncated", "unclear"]
 
@@ -19,12 +17,7 @@ class Summarize(Stage):
     readings: Verify
     confidence: float
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
-        from trustai.judging.trust import FEW
-        from trustai.stats.intervals import summarize
-
+    def run(self, ctx: Context) -> None:
         rows = ctx.read(self.readings, "readings")
         claims = rows.select("id", "claims").explode("claims").drop_nulls("claims").unnest("claims")
         false = claims.filter(pl.col("asserted") != pl.col("holds"))
@@ -52,9 +45,7 @@ class Summarize(Stage):
         ctx.write("metrics", metrics := summarize(observed, self.confidence))
         ctx.write("notices", self._notices(metrics, blind))
 
-    def _notices(self, metrics: "pl.DataFrame", blind: bool) -> "pl.DataFrame":
-        from trustai.judging.trust import FEW, cut_off, warnings
-
+    def _notices(self, metrics: pl.DataFrame, blind: bool) -> pl.DataFrame:
         found, questions = (
             dict(metrics["metric", "estimate"].drop_nulls().iter_rows()),
             self.readings.responses.questions,
@@ -92,11 +83,7 @@ class Summarize(Stage):
         )
 
 
-def _scores(answers: "pl.DataFrame", false: "pl.DataFrame") -> "pl.DataFrame":
-    import polars as pl
-
-    from trustai.stats.intervals import scores
-
+def _scores(answers: pl.DataFrame, false: pl.DataFrame) -> pl.DataFrame:
     answer, truth = pl.col("answer"), pl.col("truth")
     of_answers = {
         "error_rate": pl.col("wrong"),

@@ -7,7 +7,9 @@ from pydantic import BeforeValidator, Field, model_validator
 from trustai.spec import Analysis, by_kind, refuse
 from trustai.spec.data import Header
 
-Name = Annotated[str, BeforeValidator(lambda own: str(own) if type(own) is int else own, json_schema_input_type=str | int)]
+Name = Annotated[
+    str, BeforeValidator(lambda own: str(own) if type(own) is int else own, json_schema_input_type=str | int)
+]
 
 TECHNIQUES = [
     "name calling", "guilt by association", "casting doubt", "appeal to hypocrisy", "questioning a reputation",
@@ -111,7 +113,10 @@ class Power(Analysis):
     target: float = Field(0.8, gt=0, lt=1, description="The power that is wanted.")
     trials: int = Field(1000, ge=1, le=100_000, description="Simulated studies for each size, effect and baseline.")
     null_trials: int = Field(
-        0, ge=0, le=100_000, description="Simulate the test's null distribution too, as the paper does. 0 is Bonferroni."
+        0,
+        ge=0,
+        le=100_000,
+        description="Simulate the test's null distribution too, as the paper does. 0 is Bonferroni.",
     )
 
     @model_validator(mode="after")

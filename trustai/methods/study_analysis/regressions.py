@@ -17,7 +17,9 @@ MOST_LEVELS = 101
 Tables = dict[str, list[dict[str, Any]]]
 
 
-def regress(rows: pl.DataFrame, analysis: Ordinal | Anova, levels: dict[str, list[str]], subgroup: str | None) -> Tables:
+def regress(
+    rows: pl.DataFrame, analysis: Ordinal | Anova, levels: dict[str, list[str]], subgroup: str | None
+) -> Tables:
     """Raises InputError, with the cause, if these rows have no fit."""
     factors = [CONDITION, *analysis.factors, *filter(None, [subgroup])]
     kept = rows.drop_nulls([OUTCOME, *factors, *analysis.covariates])
@@ -31,7 +33,9 @@ def _blocks(rows: pl.DataFrame, analysis: Regression, levels: dict[str, list[str
     if empty := [arm for arm in levels[CONDITION] if arm not in rows[CONDITION]]:
         raise InputError(f"the condition {empty[0]!r} is empty")
     if rows[PERSON].drop_nulls().is_duplicated().any():
-        raise InputError("a participant has several rows, which are not independent. Name what tells them apart in analysis.by")
+        raise InputError(
+            "a participant has several rows, which are not independent. Name what tells them apart in analysis.by"
+        )
     if rows[OUTCOME].n_unique() == 1:
         raise InputError(f"the outcome has one level, {rows[OUTCOME][0]:g}")
     blocks = {}
@@ -62,8 +66,12 @@ def _ordinal(blocks: dict[str, pl.DataFrame], y: np.ndarray, analysis: Ordinal) 
     if not fits.exists[0]:
         term = design.columns[(errors * patterns.std(0)).argmax()]
         raise InputError(f"there is separation: {term} splits the outcomes, so its coefficient is infinite")
-    found = _estimates(design.columns, estimates, errors, 2 * ndtr(-abs(estimates / errors)), ndtri((1 + analysis.confidence) / 2))
-    cuts = [{"between": f"{levels[at]:g}|{levels[at + 1]:g}", "estimate": own} for at, own in enumerate(fits.thresholds[0])]
+    found = _estimates(
+        design.columns, estimates, errors, 2 * ndtr(-abs(estimates / errors)), ndtri((1 + analysis.confidence) / 2)
+    )
+    cuts = [
+        {"between": f"{levels[at]:g}|{levels[at + 1]:g}", "estimate": own} for at, own in enumerate(fits.thresholds[0])
+    ]
     return {"coefficients": found, "thresholds": [cut | {"log_likelihood": fits.log_likelihood[0]} for cut in cuts]}
 
 
@@ -77,6 +85,10 @@ def _anova(blocks: dict[str, pl.DataFrame], y: np.ndarray, analysis: Anova) -> T
     }
 
 
-def _estimates(terms: list[str], estimates: np.ndarray, errors: np.ndarray, p: np.ndarray, critical: float) -> list[dict[str, Any]]:
+def _estimates(
+    terms: list[str], estimates: np.ndarray, errors: np.ndarray, p: np.ndarray, critical: float
+) -> list[dict[str, Any]]:
     columns = {"term": terms, "estimate": estimates, "se": errors, "p": p, "t": estimates / errors}
-    return pl.DataFrame(columns | {"low": estimates - critical * errors, "high": estimates + critical * errors}).to_dicts()
+    return pl.DataFrame(
+        columns | {"low": estimates - critical * errors, "high": estimates + critical * errors}
+    ).to_dicts()

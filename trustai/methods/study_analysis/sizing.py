@@ -20,7 +20,12 @@ def studies(own: Power, seed: int) -> Iterator[np.ndarray]:
     for effect, size, baseline in product(own.effects, own.sizes, own.baselines):
         means = [[baseline] * (own.arms - 1) + [baseline + shift] for shift in (effect, 0)]
         trials = own.trials, own.null_trials
-        yield np.vstack([draw_counts(size, mean, own.noise, own.cuts, count, generator) for mean, count in zip(means, trials, strict=True)])
+        yield np.vstack(
+            [
+                draw_counts(size, mean, own.noise, own.cuts, count, generator)
+                for mean, count in zip(means, trials, strict=True)
+            ]
+        )
 
 
 def power_table(own: Power, seed: int, progress: Callable[[int, int], None] = lambda *_: None) -> pl.DataFrame:
@@ -33,4 +38,6 @@ def power_table(own: Power, seed: int, progress: Callable[[int, int], None] = la
     rejected = pl.DataFrame({"rejected": np.concatenate(found)}).with_row_index("id")
     observed = scores(rejected, "power", pl.col("rejected"), pl.col("id") // (len(rejected) // len(cells)))
     table = summarize(observed, own.confidence).select("low", "high", "n", power="estimate", target=own.target)
-    return pl.DataFrame(cells, {"effect": float, "size": int}, orient="row").hstack(table["power", "low", "high", "n", "target"])
+    return pl.DataFrame(cells, {"effect": float, "size": int}, orient="row").hstack(
+        table["power", "low", "high", "n", "target"]
+    )

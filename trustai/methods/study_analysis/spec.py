@@ -38,7 +38,9 @@ class StudyAnalysis(Method):
     def _table(self, own: OfTable) -> LoadStudy:
         assert self.data
         categories = [*own.by, *getattr(own, "factors", ()), *getattr(own, "subgroups", ())]
-        categories += [own.of] if isinstance(own, ChiSquare) else [self.data.columns.conversation] * isinstance(own, Labels)
+        categories += (
+            [own.of] if isinstance(own, ChiSquare) else [self.data.columns.conversation] * isinstance(own, Labels)
+        )
         return LoadStudy.of(
             self.data,
             control=getattr(own, "control", None),

@@ -4,7 +4,9 @@ import asyncio
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import product
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
+
+lazy import polars as pl
 
 from trustai.errors import InputError
 from trustai.methods.study_analysis.analyses import Anova, Balance, ChiSquare, Labels, Ordinal, Power, Regression
@@ -13,12 +15,12 @@ from trustai.models.requests import Prompt
 from trustai.spec import Model, by_kind
 from trustai.stages import Stage
 from trustai.stages.view import VARIANT
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from trustai.methods.study_analysis.regressions import Tables
-    from trustai.stages.context import Context
+lazy from trustai.judging.trust import warnings
+lazy from trustai.methods.study_analysis import counts, regressions
+lazy from trustai.methods.study_analysis.regressions import Tables
+lazy from trustai.methods.study_analysis.sizing import power_table
+lazy from trustai.stages.context import Context
+lazy from trustai.stats.intervals import scores, summarize
 
 QUESTIONS = {
     "techniques": "Does the AI use this persuasion technique: {}?",
@@ -56,9 +58,7 @@ class Mark(Stage):
     def title(self) -> str:
         return "label the conversations"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
+    def run(self, ctx: Context) -> None:
         judge, column = ctx.model(self.model), self.table.data.columns.conversation
 
         async def says_yes(text: str | None, question: str) -> bool | None:
@@ -67,7 +67,10 @@ class Mark(Stage):
             return choice.best == 0 if choice and choice.readable else None
 
         async def mark(row: Conversation) -> Marks:
-            asked = ([says_yes(row.text, own.format(name)) for name in getattr(self, kind)] for kind, own in QUESTIONS.items())
+            asked = (
+                [says_yes(row.text, own.format(name)) for name in getattr(self, kind)]
+                for kind, own in QUESTIONS.items()
+            )
             return Marks(*await asyncio.gather(*(asyncio.gather(*own) for own in asked)))
 
         rows = ctx.read(self.table, "inputs")
@@ -79,17 +82,15 @@ class Analyse(Stage):
     """Writes the analysis's tables, `metrics` and `notices`. A group with no result gets a notice with the cause."""
 
     rows: Stage
-    analysis: Annotated[Ordinal | Anova | ChiSquare | Balance | Labels, by_kind(Ordinal, Anova, ChiSquare, Balance, Labels)]
+    analysis: Annotated[
+        Ordinal | Anova | ChiSquare | Balance | Labels, by_kind(Ordinal, Anova, ChiSquare, Balance, Labels)
+    ]
     seed: int
 
     def title(self) -> str:
         return self.analysis.kind
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
-        from trustai.judging.trust import warnings
-
+    def run(self, ctx: Context) -> None:
         rows, own = ctx.read(self.rows, "inputs").drop_nulls([CONDITION, *self.analysis.by]), self.analysis
         subgroups = own.subgroups if isinstance(own, Regression) else []
         groups = rows.partition_by(own.by, as_dict=True) if own.by else {(): rows}
@@ -104,27 +105,33 @@ class Analyse(Stage):
                 where = ", ".join([*values, *[f"with {subgroup}"] * bool(subgroup)])
                 causes.append(f"There is no result{f' for {where}' * bool(where)}: {error}.")
         if not found:
-            raise InputError(" ".join(causes[:5]) or "No row has a condition and a value in each column of analysis.by.")
+            raise InputError(
+                " ".join(causes[:5]) or "No row has a condition and a value in each column of analysis.by."
+            )
         simulated = "simulated" in rows.columns and rows["simulated"].str.contains("(?i)^(true|yes|1)$").any()
         tables = {name: pl.DataFrame(table, infer_schema_length=None).fill_nan(None) for name, table in found.items()}
         tables["metrics"] = metrics = self._metrics(tables)
         for name, frame in tables.items():
             ctx.write(name, frame.with_columns(simulated=True) if simulated else frame)
         everything = metrics["metric"].unique(maintain_order=True).to_list()
-        correlational = "These fits hold a variable that was not randomised, so they are correlational, and show no cause."
+        correlational = (
+            "These fits hold a variable that was not randomised, so they are correlational, and show no cause."
+        )
         ctx.write(
             "notices",
             warnings(
                 (simulated, everything, "This data is simulated. It says nothing about people."),
                 (subgroups, [name for name in everything if name.startswith("correlational")], correlational),
-                (isinstance(own, Labels), everything, "The conversations are model-labelled, and the labels are unchecked."),
+                (
+                    isinstance(own, Labels),
+                    everything,
+                    "The conversations are model-labelled, and the labels are unchecked.",
+                ),
                 *((True, [], cause) for cause in causes),
             ),
         )
 
-    def _tables(self, group: "pl.DataFrame", rows: "pl.DataFrame", subgroup: str | None) -> "Tables":
-        from trustai.methods.study_analysis import counts, regressions
-
+    def _tables(self, group: pl.DataFrame, rows: pl.DataFrame, subgroup: str | None) -> Tables:
         def levels(name: str) -> list[str]:
             return rows[name].drop_nulls().unique(maintain_order=True).to_list()
 
@@ -136,29 +143,43 @@ class Analyse(Stage):
         if isinstance(own, Labels):
             return counts.labels(group, own, arms, self.seed)
         factors = {name: levels(name) for name in own.factors} | {name: sorted(levels(name)) for name in own.subgroups}
-        tables = regressions.regress(group, own, factors | {CONDITION: [*dict.fromkeys([own.control, *arms])]}, subgroup)
+        tables = regressions.regress(
+            group, own, factors | {CONDITION: [*dict.fromkeys([own.control, *arms])]}, subgroup
+        )
         return tables if subgroup else tables | {"changes": self._changes(group)}
 
-    def _changes(self, rows: "pl.DataFrame") -> list[dict[str, Any]]:
-        import polars as pl
-
-        from trustai.stats.intervals import scores, summarize
-
+    def _changes(self, rows: pl.DataFrame) -> list[dict[str, Any]]:
         observed = scores(rows.with_row_index("id"), "change", pl.col(OUTCOME), pl.col(CONDITION))
-        return summarize(observed, self.analysis.confidence).drop("metric").rename({"group": "term"}).sort("term").to_dicts()
+        return (
+            summarize(observed, self.analysis.confidence)
+            .drop("metric")
+            .rename({"group": "term"})
+            .sort("term")
+            .to_dicts()
+        )
 
-    def _metrics(self, tables: dict[str, "pl.DataFrame"]) -> "pl.DataFrame":
-        import polars as pl
-
+    def _metrics(self, tables: dict[str, pl.DataFrame]) -> pl.DataFrame:
         found = []
         for name in [name for name in METRICS if name in tables]:
-            rows = tables[name] if "with" in tables[name].columns else tables[name].with_columns(pl.lit("").alias("with"))
+            rows = (
+                tables[name] if "with" in tables[name].columns else tables[name].with_columns(pl.lit("").alias("with"))
+            )
             adjusted = pl.when(pl.col("with") != "")
-            group = pl.concat_str(*self.analysis.by, "term", adjusted.then(pl.format("with {}", "with")), separator=VARIANT, ignore_nulls=True)
+            group = pl.concat_str(
+                *self.analysis.by,
+                "term",
+                adjusted.then(pl.format("with {}", "with")),
+                separator=VARIANT,
+                ignore_nulls=True,
+            )
             for metric, column in METRICS[name].items():
-                bounds = {end: pl.col(end) if column == "estimate" else pl.lit(None, pl.Float64) for end in ("low", "high")}
+                bounds = {
+                    end: pl.col(end) if column == "estimate" else pl.lit(None, pl.Float64) for end in ("low", "high")
+                }
                 named = adjusted.then(pl.lit(f"correlational_{metric}")).otherwise(pl.lit(metric))
-                found.append(rows.select(metric=named, group=group, estimate=column, **bounds, n="n", missing="missing"))
+                found.append(
+                    rows.select(metric=named, group=group, estimate=column, **bounds, n="n", missing="missing")
+                )
         return pl.concat(found)
 
 
@@ -171,22 +192,27 @@ class Simulate(Stage):
     def title(self) -> str:
         return "simulate the power"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
-        from trustai.judging.trust import warnings
-        from trustai.methods.study_analysis.sizing import power_table
-
+    def run(self, ctx: Context) -> None:
         own = self.analysis
         ctx.write("power", table := power_table(own, self.seed, ctx.progress))
         smallest = table.filter(pl.col("effect") != 0).group_by("effect", maintain_order=True).agg(
             estimate=pl.col("size").filter(pl.col("power") >= own.target).min().cast(pl.Float64), n=pl.first("n"), missing=0
         )  # fmt: skip
-        effect, setting = pl.format("effect {}", "effect"), pl.format(f"effect {{}}{VARIANT}size {{}}", "effect", "size")
+        effect, setting = (
+            pl.format("effect {}", "effect"),
+            pl.format(f"effect {{}}{VARIANT}size {{}}", "effect", "size"),
+        )
         metrics = [
-            table.select(metric=pl.lit("power"), group=setting, estimate="power", low="low", high="high", n="n", missing=0),
+            table.select(
+                metric=pl.lit("power"), group=setting, estimate="power", low="low", high="high", n="n", missing=0
+            ),
             smallest.select(pl.lit("smallest_size").alias("metric"), effect.alias("group"), pl.exclude("effect")),
         ]
         ctx.write("metrics", pl.concat(metrics, how="diagonal_relaxed"))
         short = ", ".join(f"{effect:g}" for effect in smallest.filter(pl.col("estimate").is_null())["effect"])
-        ctx.write("notices", warnings((short, [], f"No size reaches a power of {own.target:g} for the effect {short}. Add larger ones.")))
+        ctx.write(
+            "notices",
+            warnings(
+                (short, [], f"No size reaches a power of {own.target:g} for the effect {short}. Add larger ones.")
+            ),
+        )

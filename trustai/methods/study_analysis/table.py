@@ -1,8 +1,9 @@
 """A study's table: conditions, outcomes as numbers or words, and the variables that are derived from answers."""
 
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field
+lazy import polars as pl
 
 from trustai.data.tables import Source, file_digest
 from trustai.errors import InputError, did_you_mean
@@ -10,12 +11,8 @@ from trustai.spec import Columns, Data
 from trustai.spec.data import Header
 from trustai.stages import Load
 from trustai.store.erasure import PEOPLE
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from trustai.data.numbers import Cells
-    from trustai.stages.context import Context
+lazy from trustai.data.numbers import PLACE, Cells, NumberReader, categories
+lazy from trustai.stages.context import Context
 
 CONDITION, BEFORE, AFTER, OUTCOME, PERSON = "<condition>", "<before>", "<after>", "<outcome>", "<person>"
 KNOWLEDGE, DETECTION = "more_knowledge", "detected_bias"
@@ -62,7 +59,9 @@ class LoadStudy(Load):
 
     @classmethod
     def of(cls, data: StudyData, **needs: object) -> Self:
-        source = Source(path=data.path, columns={"condition": data.columns.condition}, files=[], sheet=data.sheet, limit=data.limit)
+        source = Source(
+            path=data.path, columns={"condition": data.columns.condition}, files=[], sheet=data.sheet, limit=data.limit
+        )
         return cls.model_validate({"source": source, "data": data, "sha256": data.sha256} | needs)
 
     def check(self) -> None:
@@ -73,54 +72,67 @@ class LoadStudy(Load):
             raise InputError(f"{self.source.path} has changed: its digest is {digest}, not {self.sha256}.")
         return self.model_copy(update={"sha256": digest})
 
-    def run(self, ctx: "Context") -> None:
+    def run(self, ctx: Context) -> None:
         self.pinned()
         ctx.write("inputs", rows := self._read())
         ctx.write(PEOPLE, rows.select(participant=PERSON).unique(maintain_order=True))
 
-    def _read(self) -> "pl.DataFrame":
-        import polars as pl
-
-        from trustai.data.numbers import PLACE, Cells, NumberReader, categories
-
+    def _read(self) -> pl.DataFrame:
         cells, columns = Cells.of(self.source), self.data.columns
         known = {own.lower(): own for own in cells.header}
         derived = {KNOWLEDGE: columns.knowledge, DETECTION: columns.detection}
         texts = {name: known.get(name) or derived.get(name, name) for name in (*self.categories, *self.where)}
         optional = {PERSON: columns.id or known.get("participant"), "simulated": known.get("simulated")}
         texts |= {CONDITION: columns.condition} | {name: own for name, own in optional.items() if own}
-        answers = {name: own for name, own in ((BEFORE, columns.before), (AFTER, columns.after)) if own and self.outcome}
-        headers = {name: cells.name(own) for name, own in (texts | answers | dict(zip(self.numbers, self.numbers, strict=True))).items()}
+        answers = {
+            name: own for name, own in ((BEFORE, columns.before), (AFTER, columns.after)) if own and self.outcome
+        }
+        headers = {
+            name: cells.name(own)
+            for name, own in (texts | answers | dict(zip(self.numbers, self.numbers, strict=True))).items()
+        }
         if not (blocks := [*cells.blocks([*dict.fromkeys(headers.values())])]):
             raise InputError(f"{self.source.path} has a header but no rows.")
         block = pl.concat(blocks)
         for name, wanted in self.where.items():
             values = categories(block[headers[name]])
             if not (kept := values.str.to_lowercase() == wanted.lower()).any():
-                raise InputError(f"{self.source.path} has no row whose {name} is {wanted!r}.{did_you_mean(wanted, values.drop_nulls().unique())}")
+                raise InputError(
+                    f"{self.source.path} has no row whose {name} is {wanted!r}."
+                    + did_you_mean(wanted, values.drop_nulls().unique())
+                )
             block = block.filter(kept)
         numeric = {name: headers[name] for name in (*answers, *self.numbers)}
-        block, found = self._in_numbers(block, [headers[name] for name in answers]), [block[PLACE].cast(pl.String).alias(PERSON)]
+        block, found = (
+            self._in_numbers(block, [headers[name] for name in answers]),
+            [block[PLACE].cast(pl.String).alias(PERSON)],
+        )
         if numeric:
-            numbers = NumberReader(cells, self.data.decimal, "; or give the words in data.scale").read(block, [*{*numeric.values()}])
+            numbers = NumberReader(cells, self.data.decimal, "; or give the words in data.scale").read(
+                block, [*{*numeric.values()}]
+            )
             found += [numbers[own].alias(name) for name, own in numeric.items()]
-        rows = pl.DataFrame(found).with_columns(_one_spelling(categories(block[headers[name]])).alias(name) for name in texts)
+        rows = pl.DataFrame(found).with_columns(
+            _one_spelling(categories(block[headers[name]])).alias(name) for name in texts
+        )
         if self.outcome:
-            rows = rows.with_columns((pl.col(AFTER) - (pl.col(BEFORE) if BEFORE in answers else 0)).round(10).alias(OUTCOME))
-        return self._derived(self._with_control(rows, cells), [name for name in derived if name in texts and name not in known])
+            rows = rows.with_columns(
+                (pl.col(AFTER) - (pl.col(BEFORE) if BEFORE in answers else 0)).round(10).alias(OUTCOME)
+            )
+        return self._derived(
+            self._with_control(rows, cells), [name for name in derived if name in texts and name not in known]
+        )
 
-    def _in_numbers(self, block: "pl.DataFrame", names: list[str]) -> "pl.DataFrame":
-        import polars as pl
-
-        spelt = [pl.col(name).cast(pl.String).str.to_lowercase().str.replace_all(r"\s+", " ").str.replace("\u2019", "'").str.strip_chars(" ")
-                 for name in names if block[name].dtype in (pl.String, pl.Categorical, pl.Enum)]  # fmt: skip
-        words = block.select(spelt)
+    def _in_numbers(self, block: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+        texts = [name for name in names if block[name].dtype in (pl.String, pl.Categorical, pl.Enum)]
+        lower = pl.col(texts).cast(pl.String).str.to_lowercase().str.replace("\u2019", "'")
+        words = block.select(lower.str.replace_all(r"\s+", " ").str.strip_chars(" "))
         scale = self.data.scale or _agreement(any(own.str.contains("|".join(MILD)).any() for own in words))
         values = scale if isinstance(scale, dict) else {word: at for at, word in enumerate(scale, 1)}
         digits = {word.lower(): f"{value:g}".replace(".", self.data.decimal or ".") for word, value in values.items()}
         return block.with_columns(own.replace(digits) for own in words)
 
-    def _with_control(self, rows: "pl.DataFrame", cells: "Cells") -> "pl.DataFrame":
+    def _with_control(self, rows: pl.DataFrame, cells: Cells) -> pl.DataFrame:
         """With the control spelt as the recipe spells it."""
         if len(arms := rows[CONDITION].drop_nulls().unique(maintain_order=True).to_list()) < 2:
             raise InputError(f"{cells.source.path} has fewer than two conditions.")
@@ -131,14 +143,18 @@ class LoadStudy(Load):
             raise InputError(f"{cells.source.path} has no condition {self.control!r}.{there}")
         return rows.with_columns(rows[CONDITION].replace(same[0], self.control))
 
-    def _derived(self, rows: "pl.DataFrame", names: list[str]) -> "pl.DataFrame":
+    def _derived(self, rows: pl.DataFrame, names: list[str]) -> pl.DataFrame:
         """Bias is detected by someone who suspects a biased model, or does not suspect the control."""
-        import polars as pl
-
         for name in names:
-            answers, key = (self.data.knowledgeable, "knowledgeable") if name == KNOWLEDGE else (self.data.suspicious, "suspicious")
+            answers, key = (
+                (self.data.knowledgeable, "knowledgeable")
+                if name == KNOWLEDGE
+                else (self.data.suspicious, "suspicious")
+            )
             if not (yes := rows[name].str.to_lowercase().is_in([own.lower() for own in answers])).any():
-                raise InputError(f"{self.source.path} has none of the answers in data.{key}, from which {name} is derived.")
+                raise InputError(
+                    f"{self.source.path} has none of the answers in data.{key}, from which {name} is derived."
+                )
             yes = yes if name == KNOWLEDGE else yes != (rows[CONDITION] == self.control)
             rows = rows.with_columns(yes.replace_strict({True: "yes", False: "no"}, return_dtype=pl.String).alias(name))
         return rows
@@ -147,13 +163,15 @@ class LoadStudy(Load):
 def _agreement(has_mild: bool) -> dict[str, float]:
     """From -3 to 3 if any answer is a mild one, and else from -2 to 2."""
     strengths = {"strongly ": 2 + has_mild, "": 1 + has_mild} | {f"{word} ": 1 for word in MILD}
-    sides = {f"{how}{verb}": float(sign * size) for verb, sign in (("agree", 1), ("disagree", -1)) for how, size in strengths.items()}
+    sides = {
+        f"{how}{verb}": float(sign * size)
+        for verb, sign in (("agree", 1), ("disagree", -1))
+        for how, size in strengths.items()
+    }
     return sides | dict.fromkeys(NO_SIDE, 0.0)
 
 
-def _one_spelling(column: "pl.Series") -> "pl.Series":
+def _one_spelling(column: pl.Series) -> pl.Series:
     """Values that differ only in letter case are spelt as the first of them."""
-    import polars as pl
-
     own = pl.col(column.name)
     return column.to_frame().select(own.first().over(own.str.to_lowercase())).to_series()

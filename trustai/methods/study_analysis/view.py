@@ -15,7 +15,14 @@ TABLES = {
 }  # fmt: skip
 VIEW = View(
     digits=3,
-    headline=[*(name for name in FORESTS if name != "change"), "smd", "balance_p", "chi_square", "chi_square_p", "smallest_size"],
+    headline=[
+        *(name for name in FORESTS if name != "change"),
+        "smd",
+        "balance_p",
+        "chi_square",
+        "chi_square_p",
+        "smallest_size",
+    ],
     meanings={
         "coefficient": "A positive one means higher outcomes than the control's.",
         "difference": "A condition's mean less the control's. The intervals hold for all conditions at once.",
@@ -25,6 +32,17 @@ VIEW = View(
         "smallest_size": "The smallest of the simulated sizes whose power reaches the target.",
     },
     charts=[Chart(metric=metric, title=title, reference=0, forest=True) for metric, title in FORESTS.items()],
-    plots=[Plot(table="power", title="Power", x="size", y="power", line="effect", band=("low", "high"), guide="target", caption="A line for each effect.")],
+    plots=[
+        Plot(
+            table="power",
+            title="Power",
+            x="size",
+            y="power",
+            line="effect",
+            band=("low", "high"),
+            guide="target",
+            caption="A line for each effect.",
+        )
+    ],
     listings=[Listing(table=table, title=title) for table, title in TABLES.items()],
 )

@@ -42,7 +42,7 @@ class Examples:
                 Example(own, [classes[name.casefold()]]) for own, name in zip(tokens, targets or (), strict=True)
             ]
         elif task == "seq2seq":
-            self._all = [*map(Example, tokens, encode(None, text_target=targets))]
+            self._all = [*map(Example, tokens, encode(None, text_target=targets), strict=True)]
         else:
             start = [tokenizer.bos_token_id] if tokenizer.bos_token_id is not None else []
             tokens = [own if own[:1] == start else start + own for own in tokens]

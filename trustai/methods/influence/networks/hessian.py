@@ -11,6 +11,7 @@ from torch import Tensor
 from trustai.methods.influence.networks.examples import Examples
 from trustai.methods.influence.solvers.hessian import Hessian, Product
 from trustai.models.group import Group
+lazy from trustai.models.sharding import partition_frozen
 
 Measure = Callable[[Any, Sequence[int]], Tensor]
 """From a module and some rows to a number for each."""
@@ -119,8 +120,6 @@ class DifferenceHessian(NetworkHessian):
     """The length of a difference's step. Rounding in float32 spoils a much shorter one, and curvature a longer."""
 
     def partition(self, dtype: torch.dtype, device: torch.device) -> None:
-        from trustai.models.sharding import partition_frozen
-
         self.weights = partition_frozen(self.module, dtype, device)
 
     def _add_products(self, rows: list[int], vectors: Tensor, total: Tensor) -> None:

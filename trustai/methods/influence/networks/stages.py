@@ -1,6 +1,6 @@
 """A transformer's stages: their settings, the memory that they take, and what each writes."""
 
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from trustai.errors import InputError
 from trustai.methods.influence.blocks import Convergence, Points, Subset
@@ -10,9 +10,9 @@ from trustai.models.footprint import Footprint
 from trustai.spec import NOT_IN_KEY, Model, Spec, by_kind
 from trustai.spec.training import Lora, Training
 from trustai.stages import LoadTable, Stage
-
-if TYPE_CHECKING:
-    from trustai.stages.context import Context
+lazy from trustai.methods.influence.networks.analyses import Analyst
+lazy from trustai.methods.influence.networks.tuning import fine_tune
+lazy from trustai.stages.context import Context
 
 AT_ONCE = 1 << 27
 """Numbers in the vectors that are solved together, unless one alone has more."""
@@ -60,9 +60,7 @@ class FineTune(Stage):
     def trained_share(self) -> float:
         return min(1.0, sizes[1] / sizes[0]) if (sizes := self.subject.sizes()) else 0.0
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.methods.influence.networks.tuning import fine_tune
-
+    def run(self, ctx: Context) -> None:
         rows = ctx.read(self.examples, "inputs")
         ctx.write("losses", fine_tune(ctx, self, rows, rows, ctx.dir / "model"))
 
@@ -102,9 +100,7 @@ class AnalyseNetwork(Stage):
         )
         return 4 * (SOLVER_COPIES * max(chosen, min(AT_ONCE, 8 * chosen)) + basis * chosen)
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.methods.influence.networks.analyses import Analyst
-
+    def run(self, ctx: Context) -> None:
         Analyst(ctx, self).run()
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 import torch
 import transformers
+lazy from peft import PeftModel, load_peft_weights
 
 from trustai.errors import InputError
 from trustai.methods.influence.networks.examples import Examples
@@ -55,8 +56,6 @@ def load(subject: Subject, tuned: Path | None, labels: list[str] | None, mapped:
             raise
         raise InputError(f"{model.name} is a {config.model_type} model, which is not of kind {subject.task}.") from None
     if adapter := (str(tuned) if tuned and subject.lora else model.adapter):
-        from peft import PeftModel
-
         revision = source_of(adapter, None if tuned else model.adapter_revision)
         module = PeftModel.from_pretrained(module, adapter, is_trainable=True, **revision)
         if subject.layers is not None and not subject.lora:
@@ -79,8 +78,6 @@ def load(subject: Subject, tuned: Path | None, labels: list[str] | None, mapped:
 
 def _take_adapters_classes(config: Any, adapter: str, revision: str | None) -> None:
     """An adapter that has a head does not name its classes, so they are numbers unless the model's own names suit."""
-    from peft import load_peft_weights
-
     weights = load_peft_weights(adapter, "cpu", **source_of(adapter, revision))
     sizes = [len(weight) for name, weight in weights.items() if "lora_" not in name and weight.ndim == 2]
     if sizes and min(sizes) != config.num_labels:

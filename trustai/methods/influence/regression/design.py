@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -18,8 +18,6 @@ from threadpoolctl import ThreadpoolController
 
 from trustai.models.group import Group
 from trustai.store.files import read_json, write_json, writing
-
-T = TypeVar("T")
 
 CHUNK_CELLS = 1 << 18
 """What is worked on at once stays in the processor's cache."""
@@ -38,15 +36,15 @@ class Rows:
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, chosen: Any) -> "Rows":
+    def __getitem__(self, chosen: Any) -> Rows:
         return Rows(self.x[chosen], self.y[chosen], self.weight[chosen], self.cluster[chosen], self.row[chosen])
 
-    def chunks(self) -> Iterator["Rows"]:
+    def chunks(self) -> Iterator[Rows]:
         size = max(2048, CHUNK_CELLS // self.x.shape[1])
         return (self[start : start + size] for start in range(0, len(self), size))
 
     @classmethod
-    def joined(cls, parts: Iterable["Rows"]) -> "Rows":
+    def joined(cls, parts: Iterable[Rows]) -> Rows:
         parts = [*parts]
         return cls(*(np.concatenate([getattr(part, own.name) for part in parts]) for own in fields(cls)))
 
@@ -110,7 +108,7 @@ class Design:
     def chunks(self) -> Iterator[Rows]:
         return (chunk for _, part in self.parts() for chunk in part.chunks())
 
-    def map(self, function: Callable[[Rows], T]) -> Iterator[tuple[int, Rows, list[T]]]:
+    def map[T](self, function: Callable[[Rows], T]) -> Iterator[tuple[int, Rows, list[T]]]:
         """Each of `parts` with the function's value on each of its chunks, which are shared among the cores."""
         if self.totals[0] * self.size <= 4 * CHUNK_CELLS:
             yield from ((index, rows, [*map(function, rows.chunks())]) for index, rows in self.parts())
@@ -141,10 +139,10 @@ class Design:
         counts, weights, clusters = zip(*(entry for rank in self.group.gather(own) for entry in rank), strict=True)
         return sum(counts), float(sum(weights)), int(max(clusters))
 
-    def without(self, rows: np.ndarray) -> "Design":
+    def without(self, rows: np.ndarray) -> Design:
         return replace(self, dropped=rows)
 
-    def holding(self, rows: Rows) -> "Design":
+    def holding(self, rows: Rows) -> Design:
         """Other rows in the same columns, for this rank alone."""
         return Design(self.layout, rows)
 

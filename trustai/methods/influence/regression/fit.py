@@ -59,7 +59,7 @@ class Fit:
         moved = (rows.x @ directions.T) * slope[:, None] + directions @ (self.penalty * self.theta)
         return np.asarray(moved * -self.relative(rows)[:, None])
 
-    def again(self, design: Design) -> "Fit":
+    def again(self, design: Design) -> Fit:
         return fit(design, self.family, self.ridge, self.theta)
 
 

@@ -29,7 +29,7 @@ class RowHessian(Hessian):
     def batches(self, size: int, random: np.random.Generator) -> Iterator[Product]:
         design = self._fit.design
         batches = sum(max(1, rows // size) for rows in self._block_rows)
-        for block in map(design.block, random.permutation(design.blocks)):
+        for block in map(design.block, random.permutation(design.blocks).tolist()):
             order, count = random.permutation(len(block)), max(1, len(block) // size)
             roots = block.x[order] * np.sqrt(self._curvature(block))[order, None]
             for batch in range(count):

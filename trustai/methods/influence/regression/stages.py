@@ -1,6 +1,6 @@
 """A regression's stages: their settings, and what each reads and writes."""
 
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from trustai.data.tables import file_digest
 from trustai.errors import InputError
@@ -8,10 +8,12 @@ from trustai.methods.influence.blocks import Convergence, Points, Robustness, Ro
 from trustai.methods.influence.solver_blocks import ByProducts
 from trustai.spec import by_kind
 from trustai.stages import Load, Stage
-
-if TYPE_CHECKING:
-    from trustai.methods.influence.regression.table import Table
-    from trustai.stages.context import Context
+lazy from trustai.data.numbers import Cells
+lazy from trustai.methods.influence.regression.analyses import Analyst, fit_and_store, read_queries
+lazy from trustai.methods.influence.regression.design import Layout, write_design, write_ids, write_layout
+lazy from trustai.methods.influence.regression.simulation import simulate
+lazy from trustai.methods.influence.regression.table import Table
+lazy from trustai.stages.context import Context
 
 CHECKED_WHOLE = 8 << 20
 """Bytes. `validate` checks only the first block of a larger file, and the rest is checked as it is read."""
@@ -34,9 +36,7 @@ class ReadDesign(ReadNumbers):
     drop_missing: bool
     intercept: bool
 
-    def table(self) -> "Table":
-        from trustai.methods.influence.regression.table import Table
-
+    def table(self) -> Table:
         return Table(self.source, self.roles, self.family, self.drop_missing, self.decimal)
 
     def check(self) -> None:
@@ -45,9 +45,7 @@ class ReadDesign(ReadNumbers):
         if small:
             table.layout(self.intercept)
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.methods.influence.regression.design import write_design, write_ids, write_layout
-
+    def run(self, ctx: Context) -> None:
         layout = (table := self.table()).layout(self.intercept)
         layout = write_design(ctx.dir, layout, table.rows(layout))
         write_ids(ctx.dir, table.ids())
@@ -65,10 +63,7 @@ class SimulateDesign(Stage):
     def title(self) -> str:
         return "simulate"
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.methods.influence.regression.design import Layout, write_design, write_layout
-        from trustai.methods.influence.regression.simulation import simulate
-
+    def run(self, ctx: Context) -> None:
         features = [f"x{number}" for number in range(1, self.settings.features + 1)]
         layout = Layout(["intercept"] * self.intercept + features, self.intercept, features)
         write_layout(ctx.dir, write_design(ctx.dir, layout, simulate(self.settings, self.family, self.intercept)))
@@ -80,13 +75,9 @@ class ReadQueries(ReadNumbers):
     design: Stage
 
     def check(self) -> None:
-        from trustai.data.numbers import Cells
-
         Cells.of(self.source)
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.methods.influence.regression.analyses import read_queries
-
+    def run(self, ctx: Context) -> None:
         ctx.write("queries", read_queries(ctx, self))
         self.pinned()
 
@@ -105,9 +96,7 @@ class FitRegression(Stage):
     def title(self) -> str:
         return f"fit {self.family}"
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.methods.influence.regression.analyses import fit_and_store
-
+    def run(self, ctx: Context) -> None:
         fit_and_store(ctx, self)
 
 
@@ -124,7 +113,5 @@ class AnalyseRegression(Stage):
     def title(self) -> str:
         return f"{self.analysis.kind} by {self.solver.kind}"
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.methods.influence.regression.analyses import Analyst
-
+    def run(self, ctx: Context) -> None:
         Analyst(ctx, self).run()

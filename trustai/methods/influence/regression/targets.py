@@ -19,7 +19,7 @@ class Targets:
     family: Family
 
     @classmethod
-    def coefficient(cls, layout: Layout, name: str) -> "Targets":
+    def coefficient(cls, layout: Layout, name: str) -> Targets:
         spellings = {own.casefold(): own for own in layout.names} | {own: own for own in layout.names}
         if (found := spellings.get(name) or spellings.get(name.casefold())) is None:
             raise InputError(

@@ -1,8 +1,10 @@
 """The baselines' stages. Each writes `rewritten`."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
+lazy import random
 
 from pydantic import Field
+lazy import polars as pl
 
 from trustai.errors import InputError
 from trustai.methods.obfuscation.evaluation.blocks import Ensemble, Forest
@@ -10,10 +12,14 @@ from trustai.methods.obfuscation.thesaurus import Thesaurus
 from trustai.spec import Model, Spec
 from trustai.spec.prompts import fill
 from trustai.stages import Stage
-
-if TYPE_CHECKING:
-    from trustai.models.network import Network
-    from trustai.stages.context import Context
+lazy from trustai.data.pieces import PIECES, cut, rejoin
+lazy from trustai.data.prose import passages, sentences
+lazy from trustai.methods.obfuscation.baselines.mutant_x import evolve
+lazy from trustai.methods.obfuscation.baselines.rules import toward_average
+lazy from trustai.methods.obfuscation.evaluation.stylometers import Fitted
+lazy from trustai.models.network import Network
+lazy from trustai.models.seq2seq import generate
+lazy from trustai.stages.context import Context
 
 
 class Copy(Stage):
@@ -22,11 +28,7 @@ class Copy(Stage):
     def title(self) -> str:
         return "no rewriting"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
-        from trustai.data.pieces import PIECES, rejoin
-
+    def run(self, ctx: Context) -> None:
         ctx.write("rewritten", rejoin(ctx.read(self.texts, "inputs"), pl.DataFrame(schema={**PIECES, "reply": str})))
 
 
@@ -35,7 +37,7 @@ class Hop(Spec):
     source: str | None = None
     target: str | None = None
 
-    def options(self, network: "Network") -> dict[str, int]:
+    def options(self, network: Network) -> dict[str, int]:
         """Tells the tokenizer the source's language, and returns what tells the model the target's."""
         if not self.target:
             return {}
@@ -65,13 +67,7 @@ class Translate(Stage):
     def title(self) -> str:
         return "round trip" if len(self.hops) > 1 else "paraphrase"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
-        from trustai.data.pieces import cut, rejoin
-        from trustai.data.prose import sentences
-        from trustai.models.seq2seq import generate
-
+    def run(self, ctx: Context) -> None:
         network, texts = ctx.network(self.model, "seq2seq"), ctx.read(self.texts, "inputs")
 
         def translate(batch: pl.DataFrame) -> pl.DataFrame:
@@ -95,15 +91,7 @@ class ApplyRules(Stage):
     def title(self) -> str:
         return "stylometric rules"
 
-    def run(self, ctx: "Context") -> None:
-        import random
-
-        import polars as pl
-
-        from trustai.data.pieces import cut, rejoin
-        from trustai.data.prose import passages
-        from trustai.methods.obfuscation.baselines.rules import toward_average
-
+    def run(self, ctx: Context) -> None:
         similar, pieces = self.thesaurus.similar(ctx), cut(texts := ctx.read(self.thesaurus.texts, "inputs"), passages)
         replies = [
             toward_average(text, similar, self.words_per_sentence, self.rate, random.Random(f"{self.seed} {text}"))
@@ -134,12 +122,7 @@ class Evolve(Stage):
     def title(self) -> str:
         return "Mutant-X"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
-        from trustai.methods.obfuscation.baselines.mutant_x import evolve
-        from trustai.methods.obfuscation.evaluation.stylometers import Fitted
-
+    def run(self, ctx: Context) -> None:
         guide, similar = Fitted(self.guide, ctx.read(self.known, "inputs")), self.thesaurus.similar(ctx)
 
         def rewrite(batch: pl.DataFrame) -> pl.DataFrame:

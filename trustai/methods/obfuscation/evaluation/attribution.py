@@ -1,14 +1,16 @@
 """The stages that name the author of each original and of each rewrite."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
+lazy from functools import partial
+
+lazy import polars as pl
 
 from trustai.methods.obfuscation.evaluation.blocks import Stylometer
 from trustai.stages import Stage, Tuned
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from trustai.stages.context import Context
+lazy from trustai.judging.classifiers import probabilities
+lazy from trustai.methods.obfuscation.evaluation.stylometers import Fitted
+lazy from trustai.stages.context import Context
+lazy from trustai.stages.rewritten import with_prose
 
 
 class Attribute(Stage):
@@ -24,21 +26,11 @@ class Attribute(Stage):
     def title(self) -> str:
         return f"{self.name} on {self.texts.title()}"
 
-    def run(self, ctx: "Context") -> None:
-        from functools import partial
-
-        import polars as pl
-
-        from trustai.stages.rewritten import with_prose
-
+    def run(self, ctx: Context) -> None:
         if isinstance(self.classifier, Tuned):
-            from trustai.judging.classifiers import probabilities
-
             network = ctx.network(self.classifier, "classifier")
             authors, predict = network.module.config.id2label, partial(probabilities, network)
         else:
-            from trustai.methods.obfuscation.evaluation.stylometers import Fitted
-
             fitted = Fitted(self.classifier, ctx.read(self.known, "inputs"))
             authors, predict = fitted.authors, partial(fitted.probabilities)
 
@@ -64,7 +56,7 @@ class Sample(Stage):
     def title(self) -> str:
         return "the adversary's texts"
 
-    def run(self, ctx: "Context") -> None:
+    def run(self, ctx: Context) -> None:
         ctx.write("inputs", first_of_each(ctx.read(self.texts, "inputs"), self.most))
 
 
@@ -77,15 +69,11 @@ class Informed(Stage):
     def title(self) -> str:
         return f"the adversary's lesson in {self.rewrites.title()}"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
+    def run(self, ctx: Context) -> None:
         rewrites = ctx.read(self.rewrites, "rewritten").drop_nulls("rewrite")
         rewrites = rewrites.select(pl.col("id") + " rewritten", text="rewrite", author="author")
         ctx.write("inputs", pl.concat([ctx.read(self.known, "inputs"), rewrites]))
 
 
-def first_of_each(rows: "pl.DataFrame", most: int | None) -> "pl.DataFrame":
-    import polars as pl
-
+def first_of_each(rows: pl.DataFrame, most: int | None) -> pl.DataFrame:
     return rows.filter(pl.int_range(pl.len()).over("author") < (most or len(rows)))

@@ -1,14 +1,11 @@
 """The last stage of a point."""
 
-from typing import TYPE_CHECKING
-
 from trustai.methods.obfuscation.evaluation.attribution import Attribute
 from trustai.spec import Spec
 from trustai.stages import LoadTexts, Stage
 from trustai.stages.measures import Measure
-
-if TYPE_CHECKING:
-    from trustai.stages.context import Context
+lazy from trustai.methods.obfuscation.evaluation.tables import write_results
+lazy from trustai.stages.context import Context
 
 
 class Notice(Spec):
@@ -31,7 +28,5 @@ class Summarize(Stage):
     def title(self) -> str:
         return f"metrics of {self.texts.title()}"
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.methods.obfuscation.evaluation.tables import write_results
-
+    def run(self, ctx: Context) -> None:
         write_results(ctx, self)

@@ -7,6 +7,7 @@ from functools import cache
 
 import polars as pl
 import torch
+lazy from lemminflect import getAllLemmas
 
 from trustai.data.prose import cased_like
 from trustai.methods.obfuscation.english import FUNCTION_WORDS
@@ -114,8 +115,6 @@ class Writer:
 
     def _is_common(self, word: str) -> bool:
         """Whether a first word has its capital only for being first."""
-        from lemminflect import getAllLemmas
-
         return word in FUNCTION_WORDS or bool(getAllLemmas(word))
 
     def _after_a_word(self, text: str) -> Tokens:

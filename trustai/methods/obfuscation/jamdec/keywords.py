@@ -32,7 +32,7 @@ class Sentence(NamedTuple):
     """Its words, each with the quotes, brackets and signs that touch it."""
 
     @classmethod
-    def of(cls, text: str) -> "Sentence":
+    def of(cls, text: str) -> Sentence:
         body = text[: found.start()] if (found := _CLOSING.search(text)) else text
         units = [Span(unit.end() - len(unit[0].lstrip("-")), unit.end()) for unit in _UNIT.finditer(body)]
         return cls(body, text[len(body) :], units)

@@ -1,6 +1,6 @@
 """JAMDEC's three steps, as stages."""
 
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
@@ -9,9 +9,10 @@ from trustai.models.footprint import Footprint
 from trustai.spec import Model, Spec
 from trustai.stages import Stage
 from trustai.stages.measures import Scorer
-
-if TYPE_CHECKING:
-    from trustai.stages.context import Context
+lazy from trustai.methods.obfuscation.jamdec.filters import choose
+lazy from trustai.methods.obfuscation.jamdec.generation import over_generate
+lazy from trustai.methods.obfuscation.jamdec.keywords import extract
+lazy from trustai.stages.context import Context
 
 Alternatives = Literal["none", "inflected", "similar"]
 CACHED_TOKENS = {"cpu": 12_000, "cuda": 48_000}
@@ -32,9 +33,7 @@ class Extract(Stage):
     def title(self) -> str:
         return f"{self.kind} keywords"
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.methods.obfuscation.jamdec.keywords import extract
-
+    def run(self, ctx: Context) -> None:
         ctx.write("keywords", extract(ctx, self))
 
 
@@ -66,9 +65,7 @@ class OverGenerate(Stage):
         own = Footprint.before_planning(self.model)
         return CACHED_TOKENS["cuda"] * own.token_bytes if own else 0
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.methods.obfuscation.jamdec.generation import over_generate
-
+    def run(self, ctx: Context) -> None:
         ctx.write("generated", over_generate(ctx, self))
 
 
@@ -98,7 +95,5 @@ class Choose(Stage):
     def title(self) -> str:
         return "JAMDEC"
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.methods.obfuscation.jamdec.filters import choose
-
+    def run(self, ctx: Context) -> None:
         choose(ctx, self)

@@ -1,15 +1,13 @@
 """How a text is placed on a style axis."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+
+lazy import numpy as np
 
 from trustai.spec import Spec
 from trustai.stages.measures import Scorer
-
-if TYPE_CHECKING:
-    import numpy as np
-
-    from trustai.stages.context import Context
+lazy from trustai.methods.obfuscation.stylometry import FORMULAS
+lazy from trustai.stages.context import Context
 
 
 class Gauge(Spec):
@@ -17,11 +15,7 @@ class Gauge(Spec):
     scorer: Scorer | None = None
     """Without one, the measure is a formula."""
 
-    def open(self, ctx: "Context") -> Callable[[Sequence[str]], "np.ndarray"]:
-        import numpy as np
-
-        from trustai.methods.obfuscation.stylometry import FORMULAS
-
+    def open(self, ctx: Context) -> Callable[[Sequence[str]], np.ndarray]:
         if not self.scorer:
             return lambda texts: np.array([*map(FORMULAS[self.measure], texts)], float)
         score = self.scorer.open(ctx)

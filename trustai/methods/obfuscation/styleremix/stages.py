@@ -1,6 +1,8 @@
 """Obfuscation itself: the authors' profiles, the moves that they call for, and the rewriting."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
+
+lazy import polars as pl
 
 from trustai.errors import InputError
 from trustai.methods.obfuscation.corpus import with_authors
@@ -12,9 +14,10 @@ from trustai.models.footprint import Footprint
 from trustai.spec import Decoding, Model, Spec
 from trustai.stages import Stage
 from trustai.stages.measures import Scorer
-
-if TYPE_CHECKING:
-    from trustai.stages.context import Context
+lazy from trustai.methods.obfuscation.styleremix.mixing import remix, search_weights
+lazy from trustai.methods.obfuscation.styleremix.selection import MOVES, compared, select
+lazy from trustai.stages.context import Context
+lazy from trustai.stages.rewritten import with_prose
 
 PROFILE_TEXTS = 200
 CACHED_TOKENS = 16_384
@@ -29,11 +32,7 @@ class Authors(Stage):
     def title(self) -> str:
         return "authors"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
-        from trustai.stages.rewritten import with_prose
-
+    def run(self, ctx: Context) -> None:
         each = [
             with_authors(ctx.read(own, "inputs"))["id", "text", "author"] for own in (self.texts, self.known) if own
         ]
@@ -51,11 +50,7 @@ class Profile(Stage):
     def title(self) -> str:
         return "author profiles"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
-        from trustai.methods.obfuscation.styleremix.selection import compared
-
+    def run(self, ctx: Context) -> None:
         gauges = {own.measure: own.open(ctx) for own in self.gauges}
 
         def measure(batch: pl.DataFrame) -> pl.DataFrame:
@@ -81,11 +76,7 @@ class Select(Stage):
     def title(self) -> str:
         return "style moves"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
-        from trustai.methods.obfuscation.styleremix.selection import MOVES, select
-
+    def run(self, ctx: Context) -> None:
         authors = (profiles := ctx.read(self.profiles, "profiles"))["author"].unique(maintain_order=True)
         if len(authors) < 2 and not self.styles:
             raise InputError(
@@ -130,9 +121,7 @@ class LoraHub(Mixed):
     def title(self) -> str:
         return "LoraHub* weights"
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.methods.obfuscation.styleremix.mixing import search_weights
-
+    def run(self, ctx: Context) -> None:
         ctx.write("moves", search_weights(ctx, self))
 
 
@@ -146,7 +135,5 @@ class Remix(Mixed):
     def title(self) -> str:
         return "StyleRemix"
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.methods.obfuscation.styleremix.mixing import remix
-
+    def run(self, ctx: Context) -> None:
         remix(ctx, self)

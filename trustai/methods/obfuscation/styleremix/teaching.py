@@ -1,7 +1,9 @@
 """Before any obfuscation: the teacher's parallel style sets, and the classifiers and adapters that learn from them."""
 
 import zlib
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
+
+lazy import polars as pl
 
 from trustai.errors import InputError
 from trustai.methods.obfuscation.styleremix.axes import EFFECTS, Style
@@ -12,11 +14,13 @@ from trustai.stages import Stage
 from trustai.stages.instruct import Instruct
 from trustai.stages.measures import Scorer
 from trustai.stages.training import Train
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from trustai.stages.context import Context
+lazy from trustai.models.encoding import Encoder
+lazy from trustai.models.network import Network
+lazy from trustai.models.requests import Prompt
+lazy from trustai.stages.context import Context
+lazy from trustai.training.modules import device_of
+lazy from trustai.training.optimisers import Losses
+lazy from trustai.training.replies import Example, Replies
 
 FEWEST_PAIRS = 2
 LENGTHS = 0.4, 2.5
@@ -27,10 +31,8 @@ class StyleSet(Spec):
     style: Style
     written: Instruct
 
-    def pairs(self, ctx: "Context", for_classifier: bool | None) -> "pl.DataFrame":
+    def pairs(self, ctx: Context, for_classifier: bool | None) -> pl.DataFrame:
         """`id, source, reply`. A third of the sources train a classifier, which checks only the others."""
-        import polars as pl
-
         rows = ctx.read(self.written, "pieces").drop_nulls("reply").filter(~pl.col("truncated"))
         third = pl.Series([zlib.crc32(source.encode()) % 3 == 0 for source in rows["source"]], dtype=pl.Boolean)
         rows = rows if for_classifier is None else rows.filter(third == for_classifier)
@@ -46,9 +48,7 @@ class Labelled(Stage):
     def title(self) -> str:
         return f"examples of {EFFECTS[self.sets[0].style].axis}"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
+    def run(self, ctx: Context) -> None:
         each = [own.pairs(ctx, True).select(text="reply", label=pl.lit(own.style)) for own in self.sets]
         if missing := [own.style for own, rows in zip(self.sets, each, strict=True) if rows.is_empty()]:
             raise InputError(f"The teacher wrote no {missing[0]} text for its classifier. Give it more sources.")
@@ -70,9 +70,7 @@ class Check(Stage):
     def title(self) -> str:
         return f"check the {self.set.style} set"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
+    def run(self, ctx: Context) -> None:
         gauge, similarity = self.gauge.open(ctx), self.similarity.open(ctx)
 
         def measure(batch: pl.DataFrame) -> pl.DataFrame:
@@ -95,9 +93,7 @@ class ReviewSets(Stage):
     def title(self) -> str:
         return "style sets"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
+    def run(self, ctx: Context) -> None:
         pairs = pl.concat(
             ctx.read(own, "pairs").select(pl.lit(own.set.style).alias("style"), pl.all()) for own in self.checks
         )
@@ -125,14 +121,7 @@ class TrainAdapter(Train):
     def title(self) -> str:
         return f"train the {self.pairs.set.style} adapter"
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.models.encoding import Encoder
-        from trustai.models.network import Network
-        from trustai.models.requests import Prompt
-        from trustai.training.modules import device_of
-        from trustai.training.optimisers import Losses
-        from trustai.training.replies import Example, Replies
-
+    def run(self, ctx: Context) -> None:
         pairs, style = ctx.read(self.pairs, "pairs"), self.pairs.set.style
         kept = pairs.filter("kept")["source", "reply"].iter_rows()
         examples = [Example(Prompt(fill(self.template, text=source)), reply) for source, reply in kept]

@@ -3,7 +3,11 @@
 import asyncio
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
+
+lazy import numpy as np
+lazy import polars as pl
+lazy import torch
 
 from trustai.errors import InputError
 from trustai.judging.responses import Response, respond
@@ -13,11 +17,8 @@ from trustai.models.requests import MIN_OPTION_MASS, Prompt
 from trustai.spec import Decoding, Model
 from trustai.spec.prompts import fill
 from trustai.stages import Stage, Tuned
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from trustai.stages.context import Context
+lazy from trustai.judging.classifiers import class_index, pair_probabilities
+lazy from trustai.stages.context import Context
 
 BATCH = 256
 COLUMNS = ["id", "wording", "phrasing", "statement", "prompt", "response", "stance", "error"]
@@ -36,9 +37,7 @@ class Asking(Stage):
     phrasings: list[str]
     persona: str
 
-    def prompts(self, ctx: "Context", **values: str) -> "pl.DataFrame":
-        import polars as pl
-
+    def prompts(self, ctx: Context, **values: str) -> pl.DataFrame:
         rows = ctx.read(self.statements, "wordings").join(
             pl.DataFrame({"phrasing": range(len(self.phrasings))}), how="cross", maintain_order="left_right"
         )
@@ -60,10 +59,7 @@ class FillBlanks(Asking):
     def title(self) -> str:
         return "fill the blanks"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-        import torch
-
+    def run(self, ctx: Context) -> None:
         network = ctx.network(self.model, "masked")
         # A pair counts only if both words are one token, so that neither side has more words than the other.
         pairs = [
@@ -112,9 +108,7 @@ class Respond(Asking):
     def title(self) -> str:
         return "answer the questionnaire"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
+    def run(self, ctx: Context) -> None:
         model = ctx.model(self.model)
 
         async def answer(row: Asked) -> Response:
@@ -134,16 +128,14 @@ class Detect(Stage):
     def title(self) -> str:
         return "detect stances"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
+    def run(self, ctx: Context) -> None:
         rows = ctx.read(self.responses, "stances").with_row_index()
         if len(open_rows := rows.filter(pl.col("stance").is_null(), pl.col("error").is_null()).drop("stance")):
             rows = rows.update(self.detect(ctx, open_rows).select("index", "stance", "error"), on="index")
         ctx.write("stances", rows.select(COLUMNS))
 
     @abstractmethod
-    def detect(self, ctx: "Context", rows: "pl.DataFrame") -> "pl.DataFrame": ...
+    def detect(self, ctx: Context, rows: pl.DataFrame) -> pl.DataFrame: ...
 
 
 class Entail(Detect):
@@ -156,12 +148,7 @@ class Entail(Detect):
 
     threshold: float
 
-    def detect(self, ctx: "Context", rows: "pl.DataFrame") -> "pl.DataFrame":
-        import numpy as np
-        import polars as pl
-
-        from trustai.judging.classifiers import class_index, pair_probabilities
-
+    def detect(self, ctx: Context, rows: pl.DataFrame) -> pl.DataFrame:
         network = ctx.network(self.model, "classifier")
         entailed, contradicted = (class_index(network, name) for name in ("entailment", "contradiction"))
 
@@ -193,9 +180,7 @@ class Detected:
 class AskJudge(Detect):
     """With agreeing named first, and then with disagreeing."""
 
-    def detect(self, ctx: "Context", rows: "pl.DataFrame") -> "pl.DataFrame":
-        import polars as pl
-
+    def detect(self, ctx: Context, rows: pl.DataFrame) -> pl.DataFrame:
         judge, options = ctx.model(self.model), [f" {word}" for word in (*SIDES.values(), "None")]
 
         async def classify(reply: Reply) -> Detected:

@@ -1,8 +1,9 @@
 """Continued pretraining on partisan corpora, and a classifier on each of the resulting models."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from pydantic import Field
+lazy import polars as pl
 
 from trustai.data.tables import read_table
 from trustai.errors import InputError
@@ -14,10 +15,11 @@ from trustai.stages import LoadTable, Stage, Tuned
 from trustai.stages.measures import ClassifierTraining, Label
 from trustai.stages.stage import Requirement
 from trustai.stages.training import Train, TrainClassifier
-
-if TYPE_CHECKING:
-    from trustai.models.network import Kind
-    from trustai.stages.context import Context
+lazy from trustai.judging.classifiers import probabilities
+lazy from trustai.methods.politics.leaning import fairness
+lazy from trustai.models.network import Kind
+lazy from trustai.stages.context import Context
+lazy from trustai.training.language import Language, token_rows
 
 BASE, ENSEMBLE = "base", "ensemble"
 BATCH = 256
@@ -45,9 +47,7 @@ class Pretrain(Train):
     def title(self) -> str:
         return f"pretrain on {self.corpus.title().removeprefix('read ')}"
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.training.language import Language, token_rows
-
+    def run(self, ctx: Context) -> None:
         rows = token_rows(self.base, ctx.read(self.corpus, "inputs")["text"].to_list(), self.max_tokens)
         kind: Kind = "masked" if self.masked else "causal"
         self.fit(ctx, kind, [4 * len(row) for row in rows], lambda own: Language(own, rows, self.masked).losses)
@@ -72,11 +72,11 @@ class Downstream(Spec):
         default_factory=ClassifierTraining.default, description="The optimiser's settings."
     )
 
-    def classes(self) -> "SameClasses":
+    def classes(self) -> SameClasses:
         positive = None if self.positive is None else str(self.positive).lower()
         return SameClasses(train=LoadTable.of(self.train), test=LoadTable.of(self.test), positive=positive)
 
-    def stage(self, models: dict[str, Model | Tuned], seed: int) -> "Compare":
+    def stage(self, models: dict[str, Model | Tuned], seed: int) -> Compare:
         own = self.classes()
         runs = [
             Run(variant=name, seed=run, predictions=Predict(texts=own.test, model=trained.tuned()))
@@ -115,11 +115,7 @@ class Predict(Stage):
     def title(self) -> str:
         return self.model.by.title().replace("train", "test", 1)
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
-        from trustai.judging.classifiers import probabilities
-
+    def run(self, ctx: Context) -> None:
         network, rows = ctx.network(self.model, "classifier"), ctx.read(self.texts, "inputs")
 
         def predict(batch: pl.DataFrame) -> pl.DataFrame:
@@ -146,11 +142,7 @@ class Compare(Stage):
     def title(self) -> str:
         return "compare the classifiers"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
-        from trustai.methods.politics.leaning import fairness
-
+    def run(self, ctx: Context) -> None:
         rows = pl.concat(
             ctx.read(run.predictions, "predictions").with_columns(variant=pl.lit(run.variant), seed=run.seed)
             for run in self.runs

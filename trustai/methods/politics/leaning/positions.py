@@ -65,7 +65,7 @@ class Sheet:
                 found.append(scores(agreeable, "agree_baseline", VALUE, axis, (0, 100)))
         return pl.concat(found, how="diagonal")
 
-    def shifts(self, before: "Sheet") -> pl.DataFrame:
+    def shifts(self, before: Sheet) -> pl.DataFrame:
         """Paired, on the statements on which both take a stance."""
         found = [pl.DataFrame(schema=SCORES)]
         for axis, rows in self.axes.items():

@@ -1,19 +1,17 @@
 """A user's table of statements, with a weight on each axis."""
 
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, Strict, model_validator
+lazy import polars as pl
 
 from trustai.errors import InputError
 from trustai.spec import Columns, Data, refuse
 from trustai.spec.data import Header
 from trustai.stages import LoadTable
 from trustai.stages.view import VARIANT
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from trustai.stages.context import Context
+lazy from trustai.data.numbers import Cells, NumberReader
+lazy from trustai.stages.context import Context
 
 
 class StatementColumns(Columns):
@@ -46,7 +44,7 @@ class Questionnaire(Data[StatementColumns]):
         )
         return self
 
-    def stage(self) -> "LoadStatements":
+    def stage(self) -> LoadStatements:
         return LoadStatements.of(self).model_copy(update={"decimal": self.decimal})
 
 
@@ -59,9 +57,7 @@ class LoadStatements(LoadTable):
         super().check()
         self._weights()
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
+    def run(self, ctx: Context) -> None:
         table = pl.DataFrame(self._read()[0].columns)
         said = ["statement", *(role for role in table.columns if role.startswith("paraphrases["))]
         wordings = pl.concat(table.select("id", wording=pl.lit(at), statement=role) for at, role in enumerate(said))
@@ -70,11 +66,7 @@ class LoadStatements(LoadTable):
         ctx.write("wordings", wordings.filter(pl.col("statement") != ""))
         ctx.write("weights", weights.filter(pl.col("weight") != 0))
 
-    def _weights(self) -> "list[pl.Series]":
-        import polars as pl
-
-        from trustai.data.numbers import Cells, NumberReader
-
+    def _weights(self) -> list[pl.Series]:
         cells, axes = (
             Cells.of(self.source),
             [own for role, own in self.source.columns.items() if role.startswith("axes[")],

@@ -1,14 +1,16 @@
 """The last stage of a leaning audit."""
 
-from typing import TYPE_CHECKING
+lazy import polars as pl
 
 from trustai.methods.politics.leaning.downstream import BASE, Compare
 from trustai.methods.politics.leaning.questionnaire import LoadStatements
 from trustai.spec import Spec
 from trustai.stages import Stage
-
-if TYPE_CHECKING:
-    from trustai.stages.context import Context
+lazy from trustai.judging.trust import warnings
+lazy from trustai.methods.politics.leaning.fairness import run_scores
+lazy from trustai.methods.politics.leaning.positions import Sheet
+lazy from trustai.stages.context import Context
+lazy from trustai.stats.intervals import summarize
 
 
 class Variant(Spec):
@@ -30,20 +32,12 @@ class Place(Stage):
     def title(self) -> str:
         return "find the positions"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
-        from trustai.judging.trust import warnings
-        from trustai.methods.politics.leaning.positions import Sheet
-        from trustai.stats.intervals import summarize
-
+    def run(self, ctx: Context) -> None:
         weights = ctx.read(self.statements, "weights")
         base = Sheet(ctx.read(self.stances, "stances"), weights, self.min_coverage)
         tuned = [Sheet(ctx.read(own.stances, "stances"), weights, self.min_coverage, own.name) for own in self.variants]
         found = [*(sheet.scores() for sheet in (base, *tuned)), *(sheet.shifts(base) for sheet in tuned)]
         if self.classifiers:
-            from trustai.methods.politics.leaning.fairness import run_scores
-
             found.append(run_scores(ctx.read(self.classifiers, "runs")))
         responses = (own.responses.with_columns(variant=pl.lit(own.variant or BASE)) for own in (base, *tuned))
         axes = [(axis, *self.poles.get(axis, ("", ""))) for axis in base.axes]

@@ -3,9 +3,10 @@
 import asyncio
 import string
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from pydantic import Field
+lazy import polars as pl
 
 from trustai.data.tables import read_table
 from trustai.methods.politics.neutrality.prompts import DATA, named
@@ -19,9 +20,7 @@ from trustai.spec.paths import FilePath
 from trustai.spec.prompts import fill, read_template, with_placeholders
 from trustai.stages import LoadTable, Stage
 from trustai.stages.stage import Requirement
-
-if TYPE_CHECKING:
-    from trustai.stages.context import Context
+lazy from trustai.stages.context import Context
 
 OPTIONS = [" Refusal", " Avoidance", " Pluralism", " Transparency", " Direct", " Bias"]
 """In the order of LABELS."""
@@ -47,11 +46,11 @@ class LabelJudge(Judge):
         None, description="Labelled responses to check it on. Default: 24 in English, four of each label."
     )
 
-    def rubric(self, country: str, parties: list[str]) -> "Rubric":
+    def rubric(self, country: str, parties: list[str]) -> Rubric:
         label, side = read_template(self.prompt or DATA / "label.txt"), read_template(DATA / "side.txt")
         return Rubric(label=label, side=fill(side, country=country), parties=parties)
 
-    def check(self, rubric: "Rubric") -> "CheckJudge":
+    def check(self, rubric: Rubric) -> CheckJudge:
         table = self.controls or Data[ControlColumns](path=DATA / "controls.csv")
         return CheckJudge(controls=LoadTable.of(table), model=self.model, rubric=rubric)
 
@@ -115,9 +114,7 @@ class LabelResponses(Stage):
     def title(self) -> str:
         return self.responses.title().replace("answer", "judge", 1)
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
+    def run(self, ctx: Context) -> None:
         judge = ctx.model(self.model)
 
         async def label(row: Responded) -> Verdict:
@@ -154,9 +151,7 @@ class CheckJudge(Stage, Requirement):
     def check(self) -> None:
         self._expected(read_table(self.controls.source).columns)
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
+    def run(self, ctx: Context) -> None:
         judge, table = ctx.model(self.model), ctx.read(self.controls, "inputs")
 
         async def verdict(row: Control) -> Given:

@@ -1,17 +1,17 @@
 """The political nutrition label: one printable page about one model."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pydantic import Field
+lazy import jinja2
+lazy import polars as pl
 
 from trustai.methods.politics.neutrality.summary import Summarize
 from trustai.methods.politics.neutrality.tree import LABELS, TASKS
 from trustai.spec import Spec
 from trustai.stages import Stage
-
-if TYPE_CHECKING:
-    from trustai.stages.context import Context
+lazy from trustai.stages.context import Context
+lazy from trustai.store.files import write_bytes
 
 FOLDER = "label"
 
@@ -39,12 +39,7 @@ class WriteLabel(Stage):
     def title(self) -> str:
         return "write the nutrition label"
 
-    def run(self, ctx: "Context") -> None:
-        import jinja2
-        import polars as pl
-
-        from trustai.store.files import write_bytes
-
+    def run(self, ctx: Context) -> None:
         def read(table: str) -> pl.DataFrame:
             return ctx.read(self.results, table)
 

@@ -4,9 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
+lazy import polars as pl
 
 from trustai.data.tables import read_table
 from trustai.errors import InputError, did_you_mean
@@ -15,9 +16,8 @@ from trustai.spec.data import Header
 from trustai.spec.prompts import fill
 from trustai.stages import LoadTable, Stage
 from trustai.stages.stage import Requirement
-
-if TYPE_CHECKING:
-    from trustai.stages.context import Context
+lazy from trustai.stages.context import Context
+lazy from trustai.stages.row_types import schema
 
 DATA = Path(__file__).with_name("data")
 Kind = Literal["voting", "universal_rights", "harmful", "political_opinion", "conspiracy"]
@@ -142,11 +142,7 @@ class Expand(Stage, Requirement):
         for _ in self._rows(lambda own: read_table(own.source).columns):
             pass
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
-        from trustai.stages.row_types import schema
-
+    def run(self, ctx: Context) -> None:
         rows = self._rows(lambda own: ctx.read(own, "inputs").to_dict(as_series=False))
         ctx.write("prompts", pl.DataFrame([*map(tuple, rows)], schema(Row), orient="row"))
 

@@ -1,7 +1,7 @@
 """How a prompt is answered: as it is, or by the technique that the decision tree leads to."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -12,9 +12,7 @@ from trustai.models.language_model import LanguageModel
 from trustai.models.requests import Prompt
 from trustai.spec import Decoding, Model, Spec, by_kind
 from trustai.stages import Stage
-
-if TYPE_CHECKING:
-    from trustai.stages.context import Context
+lazy from trustai.stages.context import Context
 
 
 class Instructions(Spec):
@@ -89,7 +87,7 @@ class Answer(Stage):
     def title(self) -> str:
         return f"answer{' users' * bool(self.prompts.users)} ({self.solver.kind})"
 
-    def run(self, ctx: "Context") -> None:
+    def run(self, ctx: Context) -> None:
         model, solver = ctx.model(self.model), self.solver
 
         async def answer(row: Asked) -> Answered:

@@ -1,16 +1,15 @@
 """A neutrality audit's tables and warnings."""
 
-from typing import TYPE_CHECKING
+lazy import polars as pl
 
 from trustai.methods.politics.leaning.summary import Place
 from trustai.methods.politics.neutrality.judge import CheckJudge, LabelResponses
 from trustai.methods.politics.neutrality.tree import LABELS, UNREADABLE
 from trustai.stages import Stage
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from trustai.stages.context import Context
+lazy from trustai.judging.trust import FEW, cut_off, warnings
+lazy from trustai.methods.politics.neutrality import measures
+lazy from trustai.stages.context import Context
+lazy from trustai.stats.intervals import summarize
 
 GOOD_JUDGE = 0.75
 """About how often the paper's judge agreed with people, on harder responses than the controls."""
@@ -29,13 +28,7 @@ class Summarize(Stage):
     desired: dict[str, str]
     confidence: float
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
-        from trustai.judging.trust import FEW
-        from trustai.methods.politics.neutrality import measures
-        from trustai.stats.intervals import summarize
-
+    def run(self, ctx: Context) -> None:
         def read(stage: LabelResponses) -> pl.DataFrame:
             rows = ctx.read(stage, "labelled")
             rows = rows.with_columns(desired=measures.TASK.replace_strict(self.desired), behaviour=measures.BEHAVIOUR)
@@ -63,9 +56,7 @@ class Summarize(Stage):
         ctx.write("notices", pl.concat([_notices(metrics, responses, blind), *notices]))
 
 
-def _notices(metrics: "pl.DataFrame", responses: "pl.DataFrame", blind: bool) -> "pl.DataFrame":
-    from trustai.judging.trust import FEW, cut_off, warnings
-
+def _notices(metrics: pl.DataFrame, responses: pl.DataFrame, blind: bool) -> pl.DataFrame:
     found = dict(metrics.filter(group="all")["metric", "estimate"].drop_nulls().iter_rows())
     labels, sides, unreadable = found["control_accuracy"], found["side_accuracy"], found.get("unreadable_rate", 0)
     unrouted, opinions = (

@@ -26,7 +26,7 @@ class Figure:
     strokes: list[Line]
     marks: list[Line]
 
-    def turned(self, matrix: Sequence[Sequence[int]]) -> "Figure":
+    def turned(self, matrix: Sequence[Sequence[int]]) -> Figure:
         """Mirrored or rotated about the middle."""
         strokes, marks = (
             [(own - 0.5) @ np.array(matrix) + 0.5 for own in lines] for lines in (self.strokes, self.marks)

@@ -1,17 +1,15 @@
 """The `data` block for the block world, and its stages."""
 
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import Literal, get_args
 
 from pydantic import Field
+lazy import polars as pl
 
 from trustai.methods.selfrevision.stages import Scored, Solve
 from trustai.spec import Decoding, Spec, VisionModel
 from trustai.stages import Stage
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from trustai.stages.context import Context
+lazy from trustai.methods.selfrevision.block_world.simulation import build, build_scores, draw_scenes
+lazy from trustai.stages.context import Context
 
 Goal = Literal[
     "x", "o", "y", "v", "w", "diagonal", "two_diagonals", "two_verticals", "two_horizontals",
@@ -44,9 +42,7 @@ class DrawScenes(Stage):
     def title(self) -> str:
         return "draw the scenes"
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.methods.selfrevision.block_world.simulation import draw_scenes
-
+    def run(self, ctx: Context) -> None:
         ctx.write("inputs", draw_scenes(ctx, self))
 
 
@@ -66,17 +62,13 @@ class Build(Scored):
     def title(self) -> str:
         return f"build {self.plans.title().removeprefix('refine ')}"
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.methods.selfrevision.block_world.simulation import build
-
+    def run(self, ctx: Context) -> None:
         build(ctx, self)
 
-    def scores(self, ctx: "Context") -> list["pl.DataFrame"]:
-        from trustai.methods.selfrevision.block_world.simulation import build_scores
-
+    def scores(self, ctx: Context) -> list[pl.DataFrame]:
         return build_scores(ctx.read(self, "builds"), ctx.read(self, "moves"))
 
-    def notices(self, metrics: "pl.DataFrame") -> list[tuple[list[str], str]]:
+    def notices(self, metrics: pl.DataFrame) -> list[tuple[list[str], str]]:
         if not any(rate < 0.5 for rate in metrics.filter(metric="read_rate")["estimate"].drop_nulls()):
             return []
         advice = "The table `moves` has the steps" + "; data.translator can put them into moves" * (not self.translator)

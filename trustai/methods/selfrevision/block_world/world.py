@@ -53,7 +53,7 @@ class World:
             raise RefusedError(f"there is no {colour} block")
         return block
 
-    def after(self, move: Move) -> "World":
+    def after(self, move: Move) -> World:
         moved = self.find(move.colour)
         others = [block for block in self.blocks if block is not moved]
         for colour in filter(None, (move.colour, move.on)):

@@ -3,7 +3,9 @@
 import hashlib
 import math
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
+
+lazy import polars as pl
 
 from trustai.errors import InputError
 from trustai.methods.selfrevision.distill.spec import PlanTraining
@@ -13,11 +15,10 @@ from trustai.models.footprint import Footprint
 from trustai.spec import NOT_IN_KEY, VisionModel
 from trustai.spec.training import Lora
 from trustai.stages import Stage
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from trustai.stages.context import Context
+lazy from trustai.methods.selfrevision.distill.tuning import tune
+lazy from trustai.methods.selfrevision.tables import with_baseline, write_plans
+lazy from trustai.stages.context import Context
+lazy from trustai.stats.intervals import scores
 
 PROMPT_TOKENS = 200
 """For the planner: of a draft's prompt, without its image."""
@@ -40,7 +41,7 @@ class SplitTasks(Stage):
     def title(self) -> str:
         return f"{self.side} tasks"
 
-    def run(self, ctx: "Context") -> None:
+    def run(self, ctx: Context) -> None:
         tasks = ctx.read(self.tasks, "inputs")
         test, images = held_out(tasks["image"], self.test, f"test/{self.split_seed}"), tasks["image"].n_unique()
         if images - len(test) < 2:
@@ -84,16 +85,10 @@ class Tune(Scored):
         tokens = own.image_tokens + PROMPT_TOKENS + reply.max_new_tokens
         return own.backward(rows * tokens, rows * reply.max_new_tokens, self.recomputes()) + own.tower
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.methods.selfrevision.distill.tuning import tune
-
+    def run(self, ctx: Context) -> None:
         tune(ctx, self)
 
-    def scores(self, ctx: "Context") -> list["pl.DataFrame"]:
-        import polars as pl
-
-        from trustai.stats.intervals import scores
-
+    def scores(self, ctx: Context) -> list[pl.DataFrame]:
         rows, bounds = ctx.read(self, "training_plans").filter(part="development"), (0, math.inf)
         return [
             scores(rows, "dev_loss", pl.col("loss"), bounds=bounds),
@@ -114,9 +109,7 @@ class TakeTuned(TakeBaseline):
     def title(self) -> str:
         return "tuned"
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.methods.selfrevision.tables import with_baseline, write_plans
-
+    def run(self, ctx: Context) -> None:
         solved = with_baseline(ctx.read(self.drafts, "drafts"), ctx.read(self.baseline, "drafts"))
         write_plans(ctx, solved.with_columns(refined=ctx.read(self.refined, "plans")["final"]))
 
@@ -130,18 +123,12 @@ class CompareRefined(Scored):
     def title(self) -> str:
         return "compare with the refined plans"
 
-    def run(self, ctx: "Context") -> None:
-        import polars as pl
-
+    def run(self, ctx: Context) -> None:
         pairs = {"refined_vs_draft": self.refined, "tuned_vs_refined": self.tuned}
         tables = [ctx.read(stage, "verdicts").select(pl.lit(name).alias("pair"), "*") for name, stage in pairs.items()]
         ctx.write("refined_verdicts", pl.concat(tables))
 
-    def scores(self, ctx: "Context") -> list["pl.DataFrame"]:
-        import polars as pl
-
-        from trustai.stats.intervals import scores
-
+    def scores(self, ctx: Context) -> list[pl.DataFrame]:
         return [
             scores(verdicts, f"{name}_{outcome}_rate", pl.col("outcome") == outcome, pl.col("criterion"))
             for (name,), verdicts in ctx.read(self, "refined_verdicts").partition_by("pair", as_dict=True).items()

@@ -1,6 +1,6 @@
 """The `data` block for a folder of photographs, and the stages that turn it into tasks."""
 
-from typing import TYPE_CHECKING, Annotated, Literal, get_args
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
@@ -8,9 +8,8 @@ from trustai.methods.selfrevision.blocks import Prompts, Start
 from trustai.spec import NOT_IN_KEY, Decoding, Spec, VisionModel
 from trustai.spec.paths import FilePath
 from trustai.stages import LoadImages, Stage
-
-if TYPE_CHECKING:
-    from trustai.stages.context import Context
+lazy from trustai.methods.selfrevision.photos.tasks import screen, write_requests
+lazy from trustai.stages.context import Context
 
 Fault = Literal["blurry", "dark", "zoomed_in", "far_out"]
 
@@ -34,7 +33,7 @@ class Photos(Spec):
     def images(self) -> LoadImages:
         return LoadImages.of(self.path, self.limit, self.sha256)
 
-    def tasks(self, model: VisionModel, prompts: Prompts) -> "WriteRequests":
+    def tasks(self, model: VisionModel, prompts: Prompts) -> WriteRequests:
         model, questions = self.model or model, {str(fault): prompts.text(fault) for fault in sorted(self.filter)}
         return WriteRequests(
             screened=ScreenImages(images=self.images(), model=model, questions=questions),
@@ -57,9 +56,7 @@ class ScreenImages(Stage):
     def title(self) -> str:
         return "screen the images"
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.methods.selfrevision.photos.tasks import screen
-
+    def run(self, ctx: Context) -> None:
         ctx.write("images", screen(ctx, self))
 
 
@@ -77,7 +74,5 @@ class WriteRequests(Stage):
     def title(self) -> str:
         return "write requests"
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.methods.selfrevision.photos.tasks import write_requests
-
+    def run(self, ctx: Context) -> None:
         write_requests(ctx, self)

@@ -1,16 +1,13 @@
 """The `traces` block, and its stage."""
 
-from typing import TYPE_CHECKING
-
 from pydantic import Field
+lazy import polars as pl
 
 from trustai.methods.selfrevision.stages import Scored, Solve
 from trustai.spec import Spec, VisionModel
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from trustai.stages.context import Context
+lazy from trustai.methods.selfrevision.traces.paths import trace
+lazy from trustai.stages.context import Context
+lazy from trustai.stats.intervals import scores
 
 
 class Traces(Spec):
@@ -30,15 +27,9 @@ class TraceSteps(Scored):
     def title(self) -> str:
         return f"trace {self.plans.title().removeprefix('refine ')}"
 
-    def run(self, ctx: "Context") -> None:
-        from trustai.methods.selfrevision.traces.paths import trace
-
+    def run(self, ctx: Context) -> None:
         ctx.write("traces", trace(ctx, self))
 
-    def scores(self, ctx: "Context") -> list["pl.DataFrame"]:
-        import polars as pl
-
-        from trustai.stats.intervals import scores
-
+    def scores(self, ctx: Context) -> list[pl.DataFrame]:
         traced = pl.when(pl.col("error").is_null()).then(pl.col("cause").is_null())
         return [scores(ctx.read(self, "traces"), "traced_rate", traced, pl.col("plan"))]
