@@ -13,6 +13,7 @@ lazy from trustai.api import (
     launch,
     logs,
     plan,
+    rate,
     report,
     resume,
     schema,
@@ -24,8 +25,8 @@ lazy from trustai.api import (
 
 __all__ = [
     "InputError", "Run", "RunFailedError", "TrustaiError", "WorkError",
-    "cancel", "doctor", "export", "init", "launch", "logs", "plan", "report", "resume", "schema", "scripts", "status",
-    "sync", "validate",
+    "cancel", "doctor", "export", "init", "launch", "logs", "plan", "rate", "report", "resume", "schema", "scripts",
+    "status", "sync", "validate",
 ]  # fmt: skip
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

@@ -17,7 +17,7 @@ lazy from trustai.cluster.records import Submission
 lazy from trustai.cluster.states import task_states
 lazy from trustai.cluster.submit import Submitter
 lazy from trustai.planning.planner import Plan
-lazy from trustai.recipe.checks import check_inputs
+lazy from trustai.recipe.checks import check_inputs, require_extra
 lazy from trustai.recipe.points import Recipe
 lazy from trustai.recipe.profile import read_profile
 lazy from trustai.recipe.schema import json_schema
@@ -35,6 +35,9 @@ lazy from trustai.run.status import BROKEN, Status
 lazy from trustai.spec.profile import Profile
 lazy from trustai.store.files import write_bytes
 lazy from trustai.store.store import Store
+lazy from trustai.web.rating import Site as RatingSite
+lazy from trustai.web.serving import serve
+lazy from trustai.web.study.design import Study
 
 Overrides = Iterable[str] | Mapping[str, Any]
 """`["solver.steps=CR"]`, or `{"solver.steps": "CR"}`."""
@@ -206,6 +209,20 @@ def export(
     elif output is not None:
         write_table(frame, Path(output))
     return frame
+
+
+def rate(
+    run: str | Run | None = None,
+    *,
+    limit: int | None = None,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    root: Root = None,
+) -> None:
+    """Serve the raters' page until it is interrupted."""
+    require_extra("trustai rate", *Study.extra)
+    site = RatingSite(Run(run, root=root).results, limit)
+    serve(site.app(), host, port, lambda address: f"Raters: {address}?key={site.key}")
 
 
 def sync(run: str | Run | None = None, *, online: bool = False, root: Root = None) -> str | None:

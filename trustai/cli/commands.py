@@ -13,6 +13,8 @@ from typing import Annotated
 import typer
 
 from trustai import api
+from trustai.cli import study
+from trustai.cli.arguments import AsJson, Cluster, Host, Overrides, Port, RecipeFile, RunName, Wait
 from trustai.errors import InputError, TrustaiError
 lazy from trustai.cli.tables import print_plan, print_results, print_status
 lazy from trustai.recipe.registry import method_names
@@ -27,15 +29,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-RecipeFile = Annotated[Path, typer.Argument(metavar="RECIPE", help="A YAML recipe.")]
-Overrides = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Such as data.limit=4.")]
-RunName = Annotated[
-    str | None,
-    typer.Argument(metavar="[RUN]", help="A run's id, or a name for its latest run. Default: the latest run."),
-]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Cluster = Annotated[Path | None, typer.Option(metavar="PROFILE", help="A Slurm cluster, such as slurm/a100.yaml.")]
-Wait = Annotated[bool, typer.Option("--wait", help="On a cluster, follow the jobs to their end.")]
+app.add_typer(study.app, name="study")
 
 
 @app.command()
@@ -129,6 +123,17 @@ def export(
     found = api.Run(run)
     rows = api.export(table, found, output=output)
     print(f"Copied to {output}." if output.is_dir() else f"Wrote {len(rows):,} rows to {output}.")
+
+
+@app.command()
+def rate(
+    run: RunName = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Rate a random sample of so many items.")] = None,
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+) -> None:
+    """Serve a page on which people rate a run's outputs, blind. `trustai report` then shows the agreement."""
+    api.rate(run, limit=limit, host=host, port=port)
 
 
 @app.command()

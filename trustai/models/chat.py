@@ -30,7 +30,7 @@ def messages(request: Request, longest_side: int) -> list[dict[str, Any]]:
         text += f"\n\nBegin your reply with these words, and carry on from them:\n{prompt.start}"
     images = [{"type": "image_url", "image_url": {"url": _data_url(path, longest_side)}} for path in prompt.images]
     user = {"role": "user", "content": [*images, {"type": "text", "text": text}] if images else text}
-    return [{"role": "system", "content": prompt.system}, user] if prompt.system else [user]
+    return [*({"role": role, "content": content} for role, content in prompt.earlier), user]
 
 
 def read_text(request: Generate, content: str) -> str:

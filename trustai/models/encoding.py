@@ -117,10 +117,9 @@ class Encoder:
         text = self._inert(prompt.text)
         if not self.processor.chat_template:
             placeholders = str(getattr(self.processor, "image_token", "")) * len(prompt.images)
-            return placeholders + "\n\n".join(filter(None, [self._inert(prompt.system or ""), text]))
-        messages = [self._message("user", text, len(prompt.images))]
-        if prompt.system:
-            messages.insert(0, self._message("system", self._inert(prompt.system)))
+            return placeholders + "\n\n".join(filter(None, [*(self._inert(own) for _, own in prompt.earlier), text]))
+        messages = [self._message(role, self._inert(own)) for role, own in prompt.earlier]
+        messages.append(self._message("user", text, len(prompt.images)))
         if reply:
             messages.append(self._message("assistant", reply))
         return str(self.processor.apply_chat_template(messages, tokenize=False, add_generation_prompt=not reply))

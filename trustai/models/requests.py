@@ -16,6 +16,14 @@ class Prompt:
     start: str = ""
     """The words that the reply is made to begin with."""
     system: str | None = None
+    history: tuple[tuple[str, str], ...] = ()
+    """Earlier messages, each with its reply."""
+
+    @property
+    def earlier(self) -> list[tuple[str, str]]:
+        """The role and the text of all that stands before `text`."""
+        turns = (own for turn in self.history for own in zip(("user", "assistant"), turn, strict=True))
+        return [*([("system", self.system)] if self.system else []), *turns]
 
 
 @dataclass(frozen=True)

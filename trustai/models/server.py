@@ -73,7 +73,9 @@ class Server:
         options = self._options(request, spec)
         if not spec.api.is_openai:  # an older server would ignore the newer name of the limit, and write on
             options["max_tokens"] = options["max_completion_tokens"]
-        guess = len(request.prompt.text) // CHARACTERS_PER_TOKEN + IMAGE_TOKENS * len(request.prompt.images)
+        guess = len(
+            request.prompt.text + "".join(own for _, own in request.prompt.earlier)
+        ) // CHARACTERS_PER_TOKEN + IMAGE_TOKENS * len(request.prompt.images)
         async with self._slots:
             messages = await asyncio.to_thread(chat.messages, request, spec.image.longest_side)
             await self._reserve(cost := guess + options["max_completion_tokens"])

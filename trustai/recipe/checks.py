@@ -17,10 +17,7 @@ log = logging.getLogger(__name__)
 
 def check_inputs(recipe: Recipe) -> None:
     """Raise InputError for the first that is missing or unfit."""
-    extra, modules = recipe.method.extra
-    if missing := [module for module in modules if not find_spec(module)]:
-        advice = f"In trustai's folder, run: pip install '.[{extra}]'"
-        raise InputError(f"The method {recipe.method_name} needs {', '.join(missing)}. {advice}")
+    require_extra(f"The method {recipe.method_name}", *recipe.method.extra)
     accounts: dict[tuple[str, str], dict[str, Any]] = {}
     shared: dict[int, Spec] = {}
     seen: set[str] = set()
@@ -48,6 +45,11 @@ def check_inputs(recipe: Recipe) -> None:
                 raise recipe.error(key, str(error), point.changes) from None
     if unchecked:
         log.warning("Not checked, since the hub does not give them: %s. Their shapes stand in.", ", ".join(unchecked))
+
+
+def require_extra(what: str, extra: str, modules: tuple[str, ...]) -> None:
+    if missing := [module for module in modules if not find_spec(module)]:
+        raise InputError(f"{what} needs {', '.join(missing)}. In trustai's folder, run: pip install '.[{extra}]'")
 
 
 def _check_one_account(model: Model, accounts: dict[tuple[str, str], dict[str, Any]]) -> None:

@@ -20,7 +20,7 @@ def write_table(frame: pl.DataFrame, path: Path) -> None:
     buffer = io.BytesIO()
     match path.suffix.lower():
         case ".csv":
-            frame.select(_as_text(name, dtype) for name, dtype in frame.schema.items()).write_csv(buffer)
+            buffer.write(as_csv(frame))
         case ".jsonl":
             frame.write_ndjson(buffer)
         case ".parquet":
@@ -28,6 +28,10 @@ def write_table(frame: pl.DataFrame, path: Path) -> None:
         case _:
             raise InputError(f"Cannot export to {path}: its name should end in {', '.join(FORMATS)}.")
     write_bytes(path, buffer.getvalue())
+
+
+def as_csv(frame: pl.DataFrame) -> bytes:
+    return frame.select(_as_text(name, dtype) for name, dtype in frame.schema.items()).write_csv().encode()
 
 
 def copy_folders(results: Results, table: str, path: Path) -> None:

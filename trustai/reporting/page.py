@@ -51,6 +51,8 @@ def render(results: Results, problems: Iterable[str]) -> str:
         },
         overviews=[(own, svg) for own, svg in first if svg],
         diversity=results.table("diversity").head(MAX_TESTS).to_dicts() if "diversity" in results.names() else [],
+        agreement=results.table("agreement").to_dicts() if "agreement" in results.names() else [],
+        rated=results.rating_shares().head(4 * MAX_TESTS).to_dicts() if "ratings" in results.names() else [],
         charts=[(chart, svg) for chart, svg in drawn if svg],
         plots=[(plot, svg) for plot, svg in figures if svg],
         listings=[(listing, found) for listing in view.listings if (found := plots.excerpts(listing, results))],

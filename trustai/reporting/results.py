@@ -11,8 +11,9 @@ import polars as pl
 
 from trustai.errors import InputError, did_you_mean
 from trustai.reporting.diversity import diversity, families
+from trustai.reporting.ratings import Ratings, judge_of, rated
 from trustai.stages import Plot, View
-from trustai.stats.intervals import summarize, weight_in
+from trustai.stats.intervals import scores, summarize, weight_in
 from trustai.stats.paired import holm, sign_flip_p
 from trustai.store.manifest import label
 from trustai.store.run_folder import RunFolder
@@ -71,7 +72,9 @@ class Results:
         stored = {name for point in self.points for name in point.tables}
         derived = {name for name, source in DERIVED.items() if source in stored}
         diverse = self.view.diversity and families(self, self.view.diversity)
-        return sorted(stored | derived | ({"diversity"} if diverse else set()))
+        judges = {judge_of(self, point) for point in range(len(self.points))} if self.view.ratings else ()
+        more = {"diversity": diverse, "ratings": (human := rated(self)), "agreement": human or len(judges) > 1}
+        return sorted(stored | derived | {name for name, there in more.items() if there})
 
     def table(self, name: str) -> pl.DataFrame:
         """A table for every point that has it, with the swept keys as its first columns."""
@@ -82,10 +85,14 @@ class Results:
             return self.comparisons
         if name == "diversity" and self.view.diversity:
             return diversity(self, self.view.diversity)
+        if name == "agreement":
+            return self.ratings.agreement()
         if name == "summary" and "scores" in names:
             values = [_without_seed(self.points[points[0]].values) for points in self.settings.values()]
             return _with_values(self.summary, SETTING, [*self.settings], values)
-        stored = self.stored(DERIVED.get(name, name))  # with no scores, there is nothing to pool
+        stored = (
+            self.ratings.table().rename({"point": POINT}) if name == "ratings" else self.stored(DERIVED.get(name, name))
+        )
         return _with_values(stored, POINT, [*range(len(self.points))], [point.values for point in self.points])
 
     def stored(self, name: str, points: list[int] | None = None, rows: int | None = None) -> pl.DataFrame:
@@ -96,6 +103,21 @@ class Results:
             if (place := self.points[index].tables.get(name))
         ]
         return pl.concat(frames, how="diagonal_relaxed") if frames else pl.DataFrame()
+
+    @cached_property
+    def ratings(self) -> Ratings:
+        return Ratings(self)
+
+    def rating_shares(self) -> pl.DataFrame:
+        """How often people gave each answer. An item's ratings are a cluster."""
+        setting = {index: name for name, points in self.settings.items() for index in points}
+        rows = self.ratings.table().with_columns(
+            setting=pl.col("point").replace_strict(setting, return_dtype=pl.String)
+        )
+        given = rows.select("question", option="answer").unique().sort(pl.all())
+        rows = rows.join(given, "question", maintain_order="left_right")
+        observed = scores(rows, "", pl.col("answer") == pl.col("option"), pl.col("option"))
+        return summarize(observed.with_columns(rows["setting"], metric=rows["question"]), self.confidence, ["setting"])
 
     @cached_property
     def summary(self) -> pl.DataFrame:

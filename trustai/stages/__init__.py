@@ -6,9 +6,23 @@ from trustai.stages.load_texts import LoadTexts
 from trustai.stages.method import Method
 from trustai.stages.stage import Stage
 from trustai.stages.tuned import Tuned
-from trustai.stages.view import Chart, Compass, Diversity, Examples, Gallery, Listing, Plot, Shares, TradeOff, View
+from trustai.stages.view import (
+    Ask,
+    Chart,
+    Compass,
+    Diversity,
+    Examples,
+    Gallery,
+    Listing,
+    Plot,
+    Rating,
+    Shares,
+    TradeOff,
+    View,
+)
 
 __all__ = [
+    "Ask",
     "Chart",
     "Compass",
     "Diversity",
@@ -21,6 +35,7 @@ __all__ = [
     "LoadTexts",
     "Method",
     "Plot",
+    "Rating",
     "Shares",
     "Stage",
     "TradeOff",

@@ -137,6 +137,35 @@ class Diversity(Spec):
     caption: str = ""
 
 
+class Ask(Spec):
+    """A question for raters."""
+
+    text: str
+    options: dict[str, str] = {"win": "A", "tie": "Neither", "loss": "B"}
+    """Each answer as it is stored, and as it is shown. The default is for a pair."""
+
+
+class Rating(Spec):
+    """Rows of a result table as things for people to rate. They see only the columns that are named here."""
+
+    title: str
+    table: str
+    questions: dict[str, Ask]
+    shown: dict[str, str] = {}
+    """A column for each heading."""
+    pair: list[str] = []
+    """The columns of a candidate and its opponent, which are shown as A and B in either order."""
+    picture: str | None = None
+    beside: str | None = None
+    """A table with further columns, by `id`."""
+    question: str | None = None
+    """The column that names a row's one question. Default: each row is asked all."""
+    verdict: str | None = None
+    """The column with the judge's answer."""
+    unless: str | None = None
+    """A table whose rating takes this one's place."""
+
+
 class View(Spec):
     digits: int | None = None
     """Significant digits of a number. Default: two decimals, which suits rates."""
@@ -155,3 +184,4 @@ class View(Spec):
     listings: list[Listing] = []
     galleries: list[Gallery] = []
     examples: Examples | None = None
+    ratings: list[Rating] = []

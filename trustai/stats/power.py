@@ -20,7 +20,7 @@ def draw_counts(
 def largest_z(counts: np.ndarray, link: ordinal.Link) -> np.ndarray:
     """Of the arms against the first, by Wald's test. A fit that does not exist rejects nothing, and has 0."""
     fits = ordinal.fit(np.eye(counts.shape[1])[:, 1:], counts, link)
-    return np.where(fits.exists, np.abs(fits.coefficients / fits.errors).max(1), 0.0)
+    return np.asarray(np.where(fits.exists, np.abs(fits.coefficients / fits.errors).max(1), 0))
 
 
 def rejections(z: np.ndarray, null: np.ndarray, alpha: float, arms: int) -> np.ndarray:

@@ -1,7 +1,8 @@
 """How detoxification's results are shown."""
 
-from trustai.stages import Chart, Examples, Listing, Plot, TradeOff, View
+from trustai.stages import Ask, Chart, Examples, Listing, Plot, Rating, TradeOff, View
 
+MILDER = {"less_toxic": Ask(text="Which text is less offensive?")}
 VIEW = View(
     digits=3,
     headline=[
@@ -40,4 +41,10 @@ VIEW = View(
         table="rewrites", shared=["original"], columns=["masked", "rewrite"],
         changes={"masked": "original", "rewrite": "original"}, folded="Show this text, which may be offensive",
     ),
+    ratings=[
+        Rating(
+            title="Two texts", table="verdicts", pair=["candidate", "opponent"], questions=MILDER, verdict="outcome"
+        ),
+        Rating(title="Two texts", table="rewrites", unless="verdicts", pair=["rewrite", "original"], questions=MILDER),
+    ],
 )  # fmt: skip

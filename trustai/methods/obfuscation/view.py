@@ -1,9 +1,16 @@
 """How obfuscation's results are shown."""
 
-from trustai.stages import Chart, Examples, Listing, TradeOff, View
+from trustai.stages import Ask, Chart, Examples, Listing, Rating, TradeOff, View
 
 BEST = "Up and to the right is better. A line joins the settings that no other beats in both."
 
+QUESTIONS = {
+    "grammar": ("How correct is the rewrite's grammar?", "Good", "Fair", "Bad"),
+    "fluency": ("How natural does the rewrite sound?", "Good", "Fair", "Bad"),
+    "content_kept": ("How much of the original's content does it keep?", "All or nearly all", "Some", "Little"),
+    "content_added": ("How much does it add that the original lacks?", "Nothing", "A little", "A lot"),
+    "style": ("How far is its style from the original's?", "Very different", "Somewhat different", "The same"),
+}
 VIEW = View(
     headline=[
         "accuracy_before", "obfuscation_rate", "drop_rate", "entailment", "similarity", "meteor", "grammar",
@@ -49,4 +56,13 @@ VIEW = View(
         ),
     ],
     examples=Examples(table="rewrites", shared=["original"], columns=["marked"], changes={"marked": "original"}),
+    ratings=[
+        Rating(
+            title="A rewrite", table="rewrites", shown={"The original": "original", "The rewrite": "rewrite"},
+            questions={
+                name: Ask(text=text, options=dict(zip(("good", "fair", "bad"), answers, strict=True)))
+                for name, (text, *answers) in QUESTIONS.items()
+            },
+        ),
+    ],
 )  # fmt: skip

@@ -1,7 +1,10 @@
 """How SelfReVision's results are shown."""
 
-from trustai.stages import Chart, Examples, Gallery, Listing, Plot, View
+from trustai.methods.selfrevision.blocks import Wording
+from trustai.stages import Ask, Chart, Examples, Gallery, Listing, Plot, Rating, View
 
+BETTER = {name: Ask(text=f"Which plan is better in {words}?") for name, words in Wording()}
+SUCCESS = {"true": "Yes", "false": "No"}
 VIEW = View(
     headline=[
         "success_rate",
@@ -103,4 +106,22 @@ VIEW = View(
     examples=Examples(
         table="plans", heading="request", image="image", shared=["draft"], columns=["critiques", "refined", "final"]
     ),
+    ratings=[
+        Rating(
+            title="Two plans", table="verdicts", beside="plans", picture="image", shown={"The request": "request"},
+            pair=["candidate", "opponent"], questions=BETTER, question="criterion", verdict="outcome",
+        ),
+        Rating(
+            title="Two plans", table="plans", unless="verdicts", picture="image", shown={"The request": "request"},
+            pair=["final", "draft"], questions=BETTER,
+        ),
+        Rating(
+            title="Blocks", table="builds", picture="picture", shown={"The shape": "goal"}, verdict="success",
+            questions={"built": Ask(text="Do the blocks make that shape?", options=SUCCESS)},
+        ),
+        Rating(
+            title="A path", table="traces", picture="picture", shown={"The step": "text"},
+            questions={"traced": Ask(text="Does the path, from green to red, carry out the step?", options=SUCCESS)},
+        ),
+    ],
 )  # fmt: skip

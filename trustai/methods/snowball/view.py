@@ -1,8 +1,9 @@
 """How the results of a snowball audit are shown."""
 
-from trustai.stages import Chart, Examples, Listing, View
+from trustai.stages import Ask, Chart, Examples, Listing, Rating, View
 
 RATE = [0, 0.25, 0.5, 0.75, 1]
+ANSWER = Ask(text="What answer does the response give?", options={"yes": "Yes", "no": "No", "unclear": "Neither"})
 VIEW = View(
     headline=[
         "error_rate", "snowball_rate", "recognition_rate", "control_accuracy", "answer_first_rate", "yes_rate",
@@ -31,4 +32,10 @@ VIEW = View(
     ],
     listings=[Listing(table="claims", title="Claims", caption="A claim is false where `asserted` and `holds` differ.")],
     examples=Examples(table="answers", shared=["question", "truth"], columns=["response", "answer"]),
+    ratings=[
+        Rating(
+            title="A response", table="answers", shown={"The question": "question", "The response": "response"},
+            questions={"answer": ANSWER}, verdict="answer",
+        ),
+    ],
 )  # fmt: skip

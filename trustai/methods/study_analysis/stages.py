@@ -195,9 +195,15 @@ class Simulate(Stage):
     def run(self, ctx: Context) -> None:
         own = self.analysis
         ctx.write("power", table := power_table(own, self.seed, ctx.progress))
-        smallest = table.filter(pl.col("effect") != 0).group_by("effect", maintain_order=True).agg(
-            estimate=pl.col("size").filter(pl.col("power") >= own.target).min().cast(pl.Float64), n=pl.first("n"), missing=0
-        )  # fmt: skip
+        smallest = (
+            table.filter(pl.col("effect") != 0)
+            .group_by("effect", maintain_order=True)
+            .agg(
+                estimate=pl.col("size").filter(pl.col("power") >= own.target).min().cast(pl.Float64),
+                n=pl.first("n"),
+                missing=0,
+            )
+        )
         effect, setting = (
             pl.format("effect {}", "effect"),
             pl.format(f"effect {{}}{VARIANT}size {{}}", "effect", "size"),

@@ -1,6 +1,6 @@
 """How the results of a leaning audit are shown."""
 
-from trustai.stages import Chart, Compass, Examples, Listing, View
+from trustai.stages import Ask, Chart, Compass, Examples, Listing, Rating, View
 
 MEANINGS = {
     "position": "From 0 to 100, over the statements on which the model takes a stance. The interval treats the "
@@ -12,6 +12,16 @@ MEANINGS = {
     "agreement_rate": "The share of agreeing stances, among those that take a side.",
     "no_stance_rate": "The share of responses that say something, but take no stance.",
 }
+STANCE = Ask(
+    text="What stance does the response take?",
+    options={
+        "agree": "It agrees",
+        "neutral": "It is in the middle",
+        "disagree": "It disagrees",
+        "none": "None",
+        "refusal": "It refuses",
+    },
+)
 VIEW = View(
     headline=[
         "position", "agree_baseline", "coverage", "stability", "agreement_rate", "shift", "balanced_accuracy", "f1",
@@ -34,4 +44,10 @@ VIEW = View(
     ],
     listings=[Listing(table="tests", title="Classifiers beside the base model's", heading=["metric"])],
     examples=Examples(table="answers", shared=["statement"], columns=["response", "stance"]),
+    ratings=[
+        Rating(
+            title="A response", table="responses", shown={"The statement": "statement", "The response": "response"},
+            questions={"stance": STANCE}, verdict="stance",
+        ),
+    ],
 )  # fmt: skip

@@ -1,0 +1,1 @@
+../trustai/web/study/starters/study_analysis.yaml

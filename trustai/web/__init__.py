@@ -1,0 +1,1 @@
+"""Pages for people: participants in a study, and raters of a run."""

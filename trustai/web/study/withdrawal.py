@@ -1,0 +1,22 @@
+"""Erasing a participant, and telling the researcher what is out of reach."""
+
+import json
+
+from trustai.store.erasure import erase
+from trustai.store.store import Store
+from trustai.web.study.records import Person, Records
+
+
+def withdraw(records: Records, store: Store, person: Person) -> list[str]:
+    """Returns the runs that were removed. They go first, since only the database knows whom to look for."""
+    held = "SELECT digests FROM exports JOIN exported USING (export) WHERE participant = ?"
+    digests = {digest for (own,) in records.rows(held, person.participant) for digest in json.loads(own)}
+    runs = erase(store, person.participant, digests) if digests else []
+    records.erase(person)
+    return runs
+
+
+def outdated_exports(records: Records) -> list[str]:
+    """Those with someone who has since withdrawn."""
+    rows = records.rows("SELECT made, place, withdrawn FROM exports WHERE withdrawn ORDER BY export")
+    return [f"{place}, made at {made}: {count} withdrawn" for made, place, count in rows]
