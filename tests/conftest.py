@@ -29,6 +29,7 @@ def pytest_configure(config):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """A file's tests share their fixtures in one worker, and so do all that use the cluster, which they disturb."""
+    items.sort(key=lambda item: "slurm" not in item.fixturenames)  # those take longest, so they begin first
     for item in items:
         item.add_marker(pytest.mark.xdist_group("slurm" if "slurm" in item.fixturenames else item.path.stem))
 

@@ -58,7 +58,7 @@ def test_in_chromium_one_completes_the_study_against_a_real_model_and_another_wi
             by_keyboard(page)
         page.get_by_role("link", name="Leave the study").click()
         page.get_by_role("button", name="Leave the study").click()
-        page.get_by_role("link", name="Withdraw").click()
+        page.get_by_role("link", name="Withdraw, and").click()
         page.get_by_role("button", name="Withdraw").click()
         assert "Your data has been erased" in page.inner_text("main")
     study.export(design, "tables")

@@ -29,4 +29,8 @@ def json_schema(method: str) -> dict[str, Any]:
 def _or_reference(field: dict[str, Any]) -> dict[str, Any]:
     notes = {name: field.pop(name) for name in ("description", "default") if name in field}
     field.pop("title", None)
+    for union in (field, *field.get("anyOf", ())):
+        if "oneOf" in union:  # a block without `kind` may fit several, and is the first
+            union["anyOf"] = union.pop("oneOf")
+            union.pop("discriminator", None)
     return notes | {"anyOf": [*field.get("anyOf", [field]), {"$ref": "#/$defs/Reference"}]}

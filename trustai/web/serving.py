@@ -8,8 +8,9 @@ from urllib.parse import parse_qsl
 
 import jinja2
 import uvicorn
-from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi import FastAPI, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.telemetry import TelemetryConfig
 
 from trustai.errors import InputError
 
@@ -29,7 +30,9 @@ TEMPLATES = jinja2.Environment(
 
 
 def new_app(**options: Any) -> FastAPI:
-    app = FastAPI(openapi_url=None, **options)
+    # FastAPI's telemetry would hand links, with their ids and secrets, to any exporter that the environment sets up.
+    silent: TelemetryConfig = {"tracing": False, "metrics": False, "logs": False, "auto_configure": False}
+    app = FastAPI(openapi_url=None, telemetry=silent, max_body_size=MAX_BODY, **options)
 
     @app.middleware("http")
     async def protect(request: Request, handle: Callable[[Request], Awaitable[Response]]) -> Response:
@@ -58,11 +61,8 @@ def with_cookie(response: Response, request: Request, cookie: tuple[str, str] | 
 
 
 async def form_of(request: Request) -> dict[str, str]:
-    body = b""
-    async for chunk in request.stream():
-        if len(body := body + chunk) > MAX_BODY:
-            raise HTTPException(413, "That is too long.")
-    return {name: value.replace("\r\n", "\n").strip() for name, value in parse_qsl(body.decode(errors="replace"))}
+    fields = parse_qsl((await request.body()).decode(errors="replace"))
+    return {name: value.replace("\r\n", "\n").strip() for name, value in fields}
 
 
 def serve(app: FastAPI, host: str, port: int, announce: Callable[[str], str]) -> None:

@@ -136,7 +136,8 @@ class Flow:
         if not self._is_current(person, form) or self.step(person).phase != "chat":
             return
         if (own := self.conversation(person)).may_send and form.get("turn") == str(own.sent + 1):
-            if not 0 < len(message := form.get("message", "")) <= (most := self.study.limits.characters):
+            message, most = form.get("message", ""), self.study.limits.characters
+            if not 0 < len(message) <= most:
                 raise RefusedError(fill(self.study.texts.wrong_length, most=str(most)))
             self._check_rate(person)
             self._note(person, own.sent + 1, message)

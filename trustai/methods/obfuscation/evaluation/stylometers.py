@@ -59,4 +59,4 @@ def _classifier(spec: Stylometer, features: int) -> Any:
         member = CalibratedClassifierCV(LinearSVC(C=0.01, class_weight="balanced"), cv=FEWEST_TEXTS, ensemble=False)
         drawn = min(spec.features, features)
         return BaggingClassifier(member, spec.members, max_features=drawn, bootstrap=False, random_state=spec.seed)
-    return LogisticRegression(C=0.02, class_weight="balanced", max_iter=1000)
+    return LogisticRegression(alpha=50, class_weight="balanced", max_iter=1000)

@@ -1,4 +1,4 @@
-# The paper's tables, from the export of study.yaml. The table that stands in for it here is simulated.
+# The paper's tables, from the export of study.yaml. The table that stands in for it here is of scripted participants.
 method: study_analysis
 data:
   path: study/simulated_outcomes.csv
