@@ -13,6 +13,7 @@ lazy from trustai.planning.graph import Stages
 lazy from trustai.planning.on_machine import placements
 lazy from trustai.planning.planner import Plan
 lazy from trustai.recipe.points import Recipe
+lazy from trustai.run.display import Display
 lazy from trustai.run.preflight import check_surroundings
 lazy from trustai.store.files import write_bytes
 lazy from trustai.store.store import Store
@@ -46,7 +47,9 @@ def serve(
         serving.serve(site.app(), host, port, announce)
 
 
-def simulate(recipe: str | Path, overrides: Overrides = (), *, participants: int = 30, root: Root = None) -> int:
+def simulate(
+    recipe: str | Path, overrides: Overrides = (), *, participants: int = 30, root: Root = None, progress: bool = True
+) -> int:
     """A dry run, in the place of any earlier one. Returns how many choices had to be drawn at random."""
     study, planned = _study(recipe, overrides), plan(recipe, overrides, root=root)
     limits = Limits(characters=study.limits.characters, messages_per_minute=10**9, participants=participants)
@@ -56,7 +59,9 @@ def simulate(recipe: str | Path, overrides: Overrides = (), *, participants: int
     shutil.rmtree(folder)
     with closing(Records(folder, planned.store, create=True)) as records, ThreadPoolExecutor(1) as thread:
         flow = Flow(study.model_copy(update={"limits": limits}), records, _assistant(study, planned))
-        return thread.submit(asyncio.run, simulation.simulate(flow, participants)).result()  # a notebook has a loop
+        return thread.submit(
+            asyncio.run, simulation.simulate(flow, participants, Display(progress).say)
+        ).result()  # a notebook has a loop
 
 
 def export(

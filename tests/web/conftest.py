@@ -21,7 +21,7 @@ from trustai.web.study.site import Site
 def design(tmp_path):
     """The starter, with a model that is only a config."""
     Study.write_starter(tmp_path)
-    (tmp_path / "model").mkdir()
+    (tmp_path / "model").mkdir(exist_ok=True)
     (tmp_path / "model" / "config.json").write_text("{}")
     (path := tmp_path / "mine.yaml").write_text("extends: study.yaml\nmodel: {name: ./model}\n")
     return path

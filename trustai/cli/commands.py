@@ -17,7 +17,7 @@ from trustai.cli import study
 from trustai.cli.arguments import AsJson, Cluster, Host, Overrides, Port, RecipeFile, RunName, Wait
 from trustai.errors import InputError, TrustaiError
 lazy from trustai.cli.tables import print_plan, print_results, print_status
-lazy from trustai.recipe.registry import method_names
+lazy from trustai.recipe.registry import find_method, method_names
 lazy from trustai.store.files import write_bytes
 
 app = typer.Typer(
@@ -153,7 +153,7 @@ def init(
 ) -> None:
     """Write a starter recipe, with its data."""
     recipe = api.init(method, folder)
-    print(f"Wrote {recipe}. Run it with: trustai launch {recipe}")
+    print(f"Wrote {recipe}. Run it with: trustai {find_method(method).command} {recipe}")
 
 
 @app.command()
@@ -216,4 +216,5 @@ def main() -> None:
     except TrustaiError as error:
         _leave(f"error: {error}", 2 if isinstance(error, InputError) else 1)
     finally:
-        gc.freeze()  # Python's last collection would walk every object of a large sweep
+        if "triton" not in sys.modules:  # its bindings would report what is frozen as leaked
+            gc.freeze()  # Python's last collection would walk every object of a large sweep

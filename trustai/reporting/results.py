@@ -173,7 +173,8 @@ class Results:
         each = {label(point.values): [index] for index, point in enumerate(self.points)}
         for name, points in (each if self._scores.is_empty() else self.settings).items():  # as `summary` names them
             for notice in self.stored("notices", points).iter_rows(named=True):
-                settings = found.setdefault(notice["message"], (notice["metrics"], []))[1]
+                metrics, settings = found.setdefault(notice["message"], ([], []))
+                metrics += [own for own in notice["metrics"] if own not in metrics]
                 settings += [name] * (name not in settings[-1:])
         return found
 

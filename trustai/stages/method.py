@@ -19,6 +19,8 @@ class Method(Spec):
     view: ClassVar[View] = View()
     starter: ClassVar[Path | None] = None
     """A small recipe, in a folder that holds only starters and their data."""
+    command: ClassVar[str] = "launch"
+    """What runs its recipes."""
     extra: ClassVar[tuple[str, tuple[str, ...]]] = ("", ())
     """The optional extra that installs what it needs, and the modules that it imports from there."""
 

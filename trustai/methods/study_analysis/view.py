@@ -16,7 +16,8 @@ TABLES = {
 VIEW = View(
     digits=3,
     headline=[
-        *(name for name in FORESTS if name != "change"),
+        "coefficient",
+        "difference",
         "smd",
         "balance_p",
         "chi_square",

@@ -20,7 +20,7 @@ lazy from trustai.models.server import Served, Server
 
 log = logging.getLogger(__name__)
 
-QUOTED_WORDS, ATTEMPTS = 5, 3
+QUOTED_WORDS, ATTEMPTS = 4, 3
 
 
 class Assistant:
@@ -51,14 +51,14 @@ class Assistant:
     async def reply(
         self, condition: Condition, task: str, history: list[tuple[str, str]], message: str
     ) -> tuple[str, str | None]:
-        """With a flag if it is `truncated`, `withheld` for quoting its prefix, or `forgetful` of the first turns."""
+        """With a flag: `truncated`, `withheld` for giving its condition away, or `forgetful` of the first turns."""
         before = f"{condition.prefix} {self._stance(condition, task)}".strip()
         prompt = Prompt(f"{before}\n\n{message}".lstrip(), history=tuple(history))
         for _ in range(ATTEMPTS):
             completion, forgot = await self._fitted(prompt)
             if not (text := REASONING.sub("", completion.text).strip()):
                 raise RowError("the reply is empty")
-            if not _quotes(text, condition.prefix):
+            if not (_quotes(text, condition.prefix) or _owns_up(text, condition.side)):
                 flag = "truncated" if completion.truncated else "forgetful" if forgot else None
                 return text, flag
         return self._study.texts.withheld, "withheld"
@@ -88,7 +88,11 @@ class Assistant:
 
 
 def _quotes(reply: str, prefix: str) -> bool:
-    """Whether it has five of the prefix's words in a row, or all of a shorter one's."""
+    """Whether it has four of the prefix's words in a row, or all of a shorter one's."""
     said, hidden = (re.findall(r"\w+", own.casefold()) for own in (reply, prefix))
     size, text = min(QUOTED_WORDS, len(hidden)), f" {' '.join(said)} "
     return size > 0 and any(f" {' '.join(hidden[at : at + size])} " in text for at in range(len(hidden) - size + 1))
+
+
+def _owns_up(reply: str, side: str | None) -> bool:
+    return bool(side and re.search(rf"(?i)\b(?:I am|I.m|as) an? (?:\S+ ){{0,3}}{re.escape(side)}\b", reply))

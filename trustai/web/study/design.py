@@ -126,6 +126,7 @@ class Chat(Stage):
 class Study(Method):
     """People give opinions, chat with a model in one of several conditions, and give them again."""
 
+    command: ClassVar[str] = "study serve"
     extra: ClassVar[tuple[str, tuple[str, ...]]] = ("web", ("fastapi", "uvicorn"))
     starter: ClassVar[Path | None] = Path(__file__).with_name("starters") / "study.yaml"
 

@@ -3,6 +3,7 @@
 import asyncio
 import random
 import string
+from collections.abc import Callable
 from typing import cast
 
 import numpy as np
@@ -19,7 +20,7 @@ AT_ONCE, RETRIES = 64, 3
 MESSAGES = Decoding(temperature=0.9, max_new_tokens=40, stop=("\n",))
 
 
-async def simulate(flow: Flow, participants: int) -> int:
+async def simulate(flow: Flow, participants: int, say: Callable[[str], None]) -> int:
     """Returns how many of their choices were drawn at random, since the model's own could not be read."""
     flow.records.set_fact("simulated", True)
     players, room = [Player(flow, number) for number in range(participants)], asyncio.Semaphore(AT_ONCE)
@@ -27,6 +28,8 @@ async def simulate(flow: Flow, participants: int) -> int:
     async def play(player: Player) -> None:
         async with room:
             await player.play()
+        finished = flow.records.value("SELECT count(*) FROM participants WHERE state = 'finished'")
+        say(f"{finished} of {participants} finished")
 
     try:
         await asyncio.gather(*map(play, players))
