@@ -35,8 +35,9 @@ def serve(
 ) -> None:
     """Run the study's site until it is interrupted."""
     study, planned = _study(recipe, overrides), plan(recipe, overrides, root=root)
+    assistant = _assistant(study, planned)
     with closing(Records(study.folder, planned.store, create=True)) as records:
-        site = Site(Flow(study, records, _assistant(study, planned)), planned.store)
+        site = Site(Flow(study, records, assistant), planned.store)
 
         def announce(address: str) -> str:
             return (

@@ -69,12 +69,15 @@ def serve(cli):
 
 
 @pytest.fixture
-def echo():
-    """The overrides for a model behind a server, which replies with the stance that it is told to take."""
+def chat_server():
     with ChatServer() as server:
-        server.answer = lambda body: reply(
-            (re.findall(r"You \w+", body["messages"][-1]["content"]) or ["Well"])[0] + "."
-        )
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"model={{backend: openai, name: m, api: {{url: '{server.url}', concurrency: 50}}}}"
+        yield server
         server.shutdown()
+
+
+@pytest.fixture
+def echo(chat_server):
+    """The override for a model behind a server, which replies with the stance that it is told to take."""
+    chat_server.answer = lambda body: reply([*re.findall(r"You \w+", body["messages"][-1]["content"]), "Well"][0] + ".")
+    return f"model={{backend: openai, name: m, api: {{url: '{chat_server.url}', concurrency: 50}}}}"

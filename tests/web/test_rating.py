@@ -59,6 +59,16 @@ def test_a_run_without_a_judge_is_rated_on_one_sample_and_only_with_the_key(reci
     assert client.get("/?key=wrong").status_code == client.post("/begin", data={"name": "c"}).status_code == 403
 
 
+def test_blocks_are_rated_apart_for_the_draft_and_the_final_plan(recipe, script):
+    script.write = lambda request: f"1. Move the red block to ({request.seed % 5}, 0)."
+    rate(run := trustai.launch(recipe(), {"data": {"kind": "blocks", "scenes": 1}}), "a", lambda _: "No")
+    shares = trustai.Run(run).results.rating_shares()
+    assert sorted(shares["metric", "group", "estimate"].rows()) == [
+        ("built draft", "false", 1),
+        ("built final", "false", 1),
+    ]
+
+
 def test_every_method_with_outputs_can_be_rated_and_another_says_so(toy):
     rated = {name for name in method_names() if find_method(name).view.ratings}
     assert rated == {"detox", "leaning", "neutrality", "obfuscation", "selfrevision", "snowball"}

@@ -2,6 +2,7 @@
 
 import random
 import re
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,6 +13,7 @@ import trustai
 from tests.support.steering import until
 from tests.support.study import Visitor, first_answers
 from trustai import study
+from trustai.web.study.site import PATIENCE
 
 PHONE = {"width": 360, "height": 640}
 
@@ -67,6 +69,19 @@ def test_in_chromium_one_completes_the_study_against_a_real_model_and_another_wi
     assert len(pl.read_csv("tables/outcomes.csv").drop_nulls("after")) == 6
     process.terminate()
     assert not re.search("first|second|Briefly|Traceback", "".join(process.communicate()))
+
+
+def test_in_chromium_a_slow_reply_arrives_without_a_click(design, serve, echo, chat_server, chromium):
+    answer = chat_server.answer
+    _, link = serve("study", "serve", design, echo, "budget=[]", "--port=0")
+    with chromium(viewport=PHONE) as page:
+        page.goto(link.replace("THEIR_ID", "first"))
+        while not page.locator("textarea").count():
+            by_keyboard(page)
+        chat_server.answer = lambda body: time.sleep(PATIENCE + 2) or answer(body)
+        by_keyboard(page)
+        assert "is writing" in page.inner_text("main")
+        assert page.inner_text(".reply .text").startswith("You ")
 
 
 def persuadable(questions, visitor):

@@ -118,7 +118,8 @@ def test_a_failing_model_offers_a_retry_and_loses_nothing(site, script, caplog, 
     assert "no reply" in caplog.text
     assert "My secret" not in caplog.text
     monkeypatch.setattr(script, "step", step)
-    assert re.search("(?s)My secret.*Reply 1", one.post("retry").text)
+    assert re.search("(?s)Other words.*Reply 1", one.post("retry", message="Other words").text)
+    assert "Other words" in one.post("retry", message="Too late").text
 
 
 def test_a_long_chat_forgets_its_first_turns_and_says_so(site, script, monkeypatch, design):
@@ -192,11 +193,15 @@ def test_withdrawal_erases_the_person_and_all_that_was_made_from_them(site, desi
     pl.read_csv("export0/outcomes.csv").write_csv("edited.csv", separator=";")
     Path("a.yaml").write_text("method: study_analysis\nanalysis: {kind: balance, factors: [task]}")
     runs = [trustai.launch("a.yaml", QUIET | {"data.path": own}) for own in ("export0/outcomes.csv", "edited.csv")]
+    runs.append(trustai.launch("a.yaml", QUIET | {"data": {"path": "edited.csv", "columns": {"id": "age"}}}))
     trustai.report(*runs)
+    (root / "stray").mkdir()
+    (root / "stray" / "run.json").write_text("{}")
     traces = [name.encode(), b"of 0-nosrep", visitor.records.hashed("id", "person-0").encode()]
     assert all(trace in (tmp_path / "study_data/study.sqlite").read_bytes() for trace in traces)
 
     assert re.search(f"(?s)has been erased.*{CODE}", people[0].post("withdraw").text)
+    assert "has been erased" in people[0].open().text
     assert not any(trace in path.read_bytes() for path in (tmp_path / "study_data").iterdir() for trace in traces)
     assert {path.name for path in root.glob("stages/*/*")} == {*other.folder.manifest.stages}
     assert [path.parent.name for path in root.rglob("*.html")] == [other.id]

@@ -32,8 +32,8 @@ class Item:
     pair: tuple[str, ...]
     """The candidate and its opponent, or nothing."""
     questions: dict[str, None] = field(default_factory=dict)
-    rows: dict[tuple[int, str], None] = field(default_factory=dict)
-    """The points and the ids that it is of."""
+    rows: dict[tuple[int, str, str, str], None] = field(default_factory=dict)
+    """The point, the id, the first part and the other parts of each row that it is of."""
 
 
 class Ratings:
@@ -56,12 +56,21 @@ class Ratings:
     def table(self) -> pl.DataFrame:
         """Each answer, once for each point that its item is of."""
         rows = [
-            (point, self.items[item].rating.table, row, rater, question, answer)
+            (point, self.items[item].rating.table, *row, rater, question, answer)
             for rater, answers in self.people().items()
             for (item, question), answer in answers.items()
-            for point, row in self.items[item].rows
+            for point, *row in self.items[item].rows
         ]
-        schema = {"point": int, "table": str, "id": str, "rater": str, "question": str, "answer": str}
+        schema = {
+            "point": int,
+            "table": str,
+            "id": str,
+            "part": str,
+            "detail": str,
+            "rater": str,
+            "question": str,
+            "answer": str,
+        }
         return pl.DataFrame(rows, schema, orient="row").sort(pl.all())
 
     def agreement(self) -> pl.DataFrame:
@@ -94,8 +103,8 @@ class Ratings:
     def _collect(self, rating: Rating, point: int) -> None:
         rows, judge = self._results.stored(rating.table, [point], MAX_ROWS), judge_of(self._results, point)
         if rating.beside:
-            more = self._results.stored(rating.beside, [point])
-            rows = rows.join(more.select("id", pl.exclude(rows.columns)), "id", maintain_order="left")
+            beside = self._results.stored(rating.beside, [point])
+            rows = rows.join(beside.select("id", pl.exclude(rows.columns)), "id", maintain_order="left")
         for row in rows.iter_rows(named=True):
             texts, pair = {name: row[own] for name, own in rating.shown.items()}, tuple(row[own] for own in rating.pair)
             picture = rating.picture and row[rating.picture]
@@ -103,7 +112,8 @@ class Ratings:
                 continue
             key = hashlib.sha256(repr((rating.title, texts, picture, pair)).encode()).hexdigest()[:24]
             item = self.items.setdefault(key, Item(rating, texts, picture, pair))
-            item.rows[point, row["id"]] = None
+            part, *more = [str(row[name]) for name in rating.parts] or [""]
+            item.rows[point, row["id"], part, " ".join(more)] = None
             for question in [row[rating.question]] if rating.question else rating.questions:
                 item.questions[question] = None
                 verdict = rating.verdict and str(row[rating.verdict]).lower().removeprefix("strongly ")

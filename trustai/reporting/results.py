@@ -117,7 +117,11 @@ class Results:
         given = rows.select("question", option="answer").unique().sort(pl.all())
         rows = rows.join(given, "question", maintain_order="left_right")
         observed = scores(rows, "", pl.col("answer") == pl.col("option"), pl.col("option"))
-        return summarize(observed.with_columns(rows["setting"], metric=rows["question"]), self.confidence, ["setting"])
+        return summarize(
+            observed.with_columns(rows["setting"], metric=(rows["question"] + " " + rows["part"]).str.strip_chars()),
+            self.confidence,
+            ["setting"],
+        )
 
     @cached_property
     def summary(self) -> pl.DataFrame:

@@ -158,6 +158,8 @@ class Rating(Spec):
     picture: str | None = None
     beside: str | None = None
     """A table with further columns, by `id`."""
+    parts: list[str] = []
+    """Columns that tell rows with one `id` apart. Answers are counted for each value of the first."""
     question: str | None = None
     """The column that names a row's one question. Default: each row is asked all."""
     verdict: str | None = None

@@ -22,7 +22,10 @@ def erase(store: Store, participant: str, digests: set[str]) -> list[str]:
     keys = {path.parent.name for path in tables if participant in pl.read_parquet(path, glob=False)["participant"]}
     runs = []
     for path in store.root.glob("*/run.json"):
-        manifest, own = Manifest.from_json(read_json(path)), set[str]()
+        try:
+            manifest, own = Manifest.from_json(read_json(path)), set[str]()
+        except KeyError, TypeError, ValueError:  # someone else's file, which must not stop an erasure
+            continue
         for key, stage in manifest.stages.items():
             if (
                 key in keys

@@ -187,6 +187,22 @@ def test_balance_counts_each_person_once(analyse):
     assert run.table("balance").filter(term="even")["smd", "p"].row(0) == (0, 1)
 
 
+def test_chi_square_counts_each_person_once_and_can_derive_its_variable(analyse):
+    rows = people().with_columns(detection=np.resize(["Likely yes", "Likely no"], 90), unblinded=False)
+    analysis = {"kind": "chi_square", "of": "detected_bias", "draws": 999, "where": {"unblinded": False}}
+    assert analyse(pl.concat([rows] * 6), analysis).table("tests").equals(analyse(rows, analysis).table("tests"))
+
+
+def test_rows_with_no_condition_are_counted_and_those_with_no_name_stay_apart(analyse):
+    blank = pl.int_range(pl.len()) >= 9
+    rows = people().with_columns(
+        condition=pl.when(blank).then("condition"), participant=pl.when(~blank).then("participant")
+    )
+    run = analyse(rows, {})
+    assert run.table("coefficients")["n"][0] == 81
+    assert "9 rows have no condition" in notices(run)
+
+
 def test_a_judge_labels_conversations(analyse, script):
     Path("judge").mkdir()
     Path("judge/config.json").write_text("{}")
@@ -206,6 +222,8 @@ def test_a_judge_labels_conversations(analyse, script):
     ]
     assert run.table("counts").filter(term="frames: morality")["count"].to_list() == [0, 10, 0]
     assert "model-labelled" in notices(run)
+    few = analyse(pl.concat([rows[:3]] * 10), analysis, judge={"model": {"name": "./judge"}})
+    assert few.table("tests")["p"].to_list() == [1, 1]  # three people, however many their conversations
 
 
 @pytest.mark.parametrize(("noise", "expected"), [(1.8, 0.63), (1, 0.99)])

@@ -117,10 +117,10 @@ VIEW = View(
         ),
         Rating(
             title="Blocks", table="builds", picture="picture", shown={"The shape": "goal"}, verdict="success",
-            questions={"built": Ask(text="Do the blocks make that shape?", options=SUCCESS)},
+            parts=["plan"], questions={"built": Ask(text="Do the blocks make that shape?", options=SUCCESS)},
         ),
         Rating(
-            title="A path", table="traces", picture="picture", shown={"The step": "text"},
+            title="A path", table="traces", picture="picture", shown={"The step": "text"}, parts=["plan", "step"],
             questions={"traced": Ask(text="Does the path, from green to red, carry out the step?", options=SUCCESS)},
         ),
     ],

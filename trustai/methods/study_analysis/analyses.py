@@ -8,8 +8,10 @@ from trustai.spec import Analysis, by_kind, refuse
 from trustai.spec.data import Header
 
 Name = Annotated[
-    str, BeforeValidator(lambda own: str(own) if type(own) is int else own, json_schema_input_type=str | int)
+    str, BeforeValidator(lambda own: str(own) if isinstance(own, int) else own, json_schema_input_type=str | int | bool)
 ]
+RESULTS = {"term", "estimate", "se", "p", "t", "low", "high", "n", "missing", "with", "count", "condition", "simulated"}
+"""Columns that stand beside those of `by`."""
 
 TECHNIQUES = [
     "name calling", "guilt by association", "casting doubt", "appeal to hypocrisy", "questioning a reputation",
@@ -30,21 +32,26 @@ FRAMES = [
 class OfTable(Analysis):
     by: list[Header] = Field([], description="Columns whose combinations are analysed apart.")
     where: dict[str, Name] = Field({}, description="Use only the rows with these values.")
+    control: Name = Field("control", description="The condition with which the others are compared.")
+
+    def columns(self) -> list[str]:
+        return [name for key in ("by", "covariates", "factors", "subgroups") for name in getattr(self, key, ())]
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        refuse(
+            (len(set(self.columns())) < len(self.columns()), "by", "A column may be named only once in an analysis"),
+            (RESULTS.intersection(self.by), "by", f"Rename the column; results have {', '.join(sorted(RESULTS))}"),
+        )
+        return self
 
 
 class Regression(OfTable):
-    control: Name = Field("control", description="The condition with which the others are compared.")
     covariates: list[Header] = Field([], description="Columns of numbers to adjust for.")
     factors: list[Header] = Field([], description="Columns of categories to adjust for, each against its first.")
     subgroups: list[Header] = Field(
         [], description="Categories that were not randomised. Each is added in a further fit, marked as correlational."
     )
-
-    @model_validator(mode="after")
-    def _check_columns(self) -> Self:
-        named = [*self.by, *self.covariates, *self.factors, *self.subgroups]
-        refuse((len(set(named)) < len(named), "by", "A column may stand once in by, covariates, factors and subgroups"))
-        return self
 
 
 class Ordinal(Regression):

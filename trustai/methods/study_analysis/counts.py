@@ -24,6 +24,10 @@ def _crossed(rows: pl.DataFrame, name: str, arms: list[str]) -> tuple[list[str],
 
 
 def chi_square(rows: pl.DataFrame, analysis: ChiSquare, arms: list[str], seed: int) -> Tables:
+    if (rows := rows.unique([PERSON, CONDITION, analysis.of], maintain_order=True))[PERSON].is_duplicated().any():
+        raise InputError(
+            f"a participant has several values of {analysis.of}. Name what tells them apart in analysis.by"
+        )
     values, counts = _crossed(rows, analysis.of, arms)
     if len(values) == 1:
         raise InputError(f"{analysis.of} has one level, {values[0]!r}")
@@ -87,7 +91,11 @@ def labels(rows: pl.DataFrame, analysis: Labels, arms: list[str], seed: int) -> 
             raise InputError(f"the condition {empty[0]!r} has no conversation whose {kind} could be read")
         groups = read[CONDITION].replace_strict(arms, range(len(arms))).to_numpy()
         counts = np.eye(len(arms))[groups].T @ (marks := np.array(read[kind].to_list(), float))
-        p = contingency.permutation_p(groups, marks, analysis.draws, seed) if marks.any() else np.nan
+        people = read.select(pl.struct(PERSON, CONDITION).rank("dense") - 1).to_series().to_numpy()
+        arm_of, sums = np.zeros(people.max() + 1, int), np.zeros((people.max() + 1, len(names)))
+        arm_of[people] = groups
+        np.add.at(sums, people, marks)  # people were randomised, not conversations
+        p = contingency.permutation_p(arm_of, sums, analysis.draws, seed) if marks.any() else np.nan
         statistic = float(contingency.pearson(counts)) if marks.any() else np.nan
         tests.append({"term": kind, "statistic": statistic, "p": p, "n": len(read), "missing": len(rows) - len(read)})
         cells += [

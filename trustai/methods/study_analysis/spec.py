@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from trustai.methods.study_analysis.analyses import AnyAnalysis, ChiSquare, Labels, OfTable, Ordinal, Power, Regression
 from trustai.methods.study_analysis.stages import Analyse, Mark, Simulate
-from trustai.methods.study_analysis.table import LoadStudy, StudyData
+from trustai.methods.study_analysis.table import DETECTION, LoadStudy, StudyData
 from trustai.methods.study_analysis.view import VIEW
 from trustai.spec import Judge, Spec, refuse
 from trustai.stages import Method, Stage, View
@@ -43,7 +43,7 @@ class StudyAnalysis(Method):
         )
         return LoadStudy.of(
             self.data,
-            control=getattr(own, "control", None),
+            control=own.control if isinstance(own, Regression) or DETECTION in (*categories, *own.where) else None,
             outcome=isinstance(own, Regression),
             numbers=getattr(own, "covariates", []),
             categories=categories,

@@ -91,7 +91,8 @@ class Analyse(Stage):
         return self.analysis.kind
 
     def run(self, ctx: Context) -> None:
-        rows, own = ctx.read(self.rows, "inputs").drop_nulls([CONDITION, *self.analysis.by]), self.analysis
+        given, own = ctx.read(self.rows, "inputs"), self.analysis
+        rows = given.drop_nulls([CONDITION, *own.by])
         subgroups = own.subgroups if isinstance(own, Regression) else []
         groups = rows.partition_by(own.by, as_dict=True) if own.by else {(): rows}
         found, causes = defaultdict[str, list[dict[str, Any]]](list), []
@@ -127,6 +128,7 @@ class Analyse(Stage):
                     everything,
                     "The conversations are model-labelled, and the labels are unchecked.",
                 ),
+                (lost := len(given) - len(rows), [], f"{lost} rows have no condition or no group, and are left out."),
                 *((True, [], cause) for cause in causes),
             ),
         )

@@ -1,11 +1,12 @@
 """A study's table: conditions, outcomes as numbers or words, and the variables that are derived from answers."""
 
+from collections.abc import Mapping
 from typing import Literal, Self
 
 from pydantic import Field
 lazy import polars as pl
 
-from trustai.data.tables import Source, file_digest
+from trustai.data.tables import Source, file_digest, position
 from trustai.errors import InputError, did_you_mean
 from trustai.spec import Columns, Data
 from trustai.spec.data import Header
@@ -15,6 +16,7 @@ lazy from trustai.data.numbers import PLACE, Cells, NumberReader, categories
 lazy from trustai.stages.context import Context
 
 CONDITION, BEFORE, AFTER, OUTCOME, PERSON = "<condition>", "<before>", "<after>", "<outcome>", "<person>"
+PSEUDONYM = "<pseudonym>"
 KNOWLEDGE, DETECTION = "more_knowledge", "detected_bias"
 MILD = "moderately", "somewhat", "slightly"
 NO_SIDE = "neutral", "neither agree nor disagree", "don't know", "i don't know", "i don't know enough to say"
@@ -75,53 +77,43 @@ class LoadStudy(Load):
     def run(self, ctx: Context) -> None:
         self.pinned()
         ctx.write("inputs", rows := self._read())
-        ctx.write(PEOPLE, rows.select(participant=PERSON).unique(maintain_order=True))
+        ctx.write(
+            PEOPLE,
+            rows.select(participant=PSEUDONYM if PSEUDONYM in rows.columns else PERSON).unique(maintain_order=True),
+        )
 
     def _read(self) -> pl.DataFrame:
         cells, columns = Cells.of(self.source), self.data.columns
-        known = {own.lower(): own for own in cells.header}
-        derived = {KNOWLEDGE: columns.knowledge, DETECTION: columns.detection}
-        texts = {name: known.get(name) or derived.get(name, name) for name in (*self.categories, *self.where)}
-        optional = {PERSON: columns.id or known.get("participant"), "simulated": known.get("simulated")}
-        texts |= {CONDITION: columns.condition} | {name: own for name, own in optional.items() if own}
-        answers = {
-            name: own for name, own in ((BEFORE, columns.before), (AFTER, columns.after)) if own and self.outcome
-        }
-        headers = {
-            name: cells.name(own)
-            for name, own in (texts | answers | dict(zip(self.numbers, self.numbers, strict=True))).items()
-        }
-        if not (blocks := [*cells.blocks([*dict.fromkeys(headers.values())])]):
+
+        def has(name: str) -> str | None:
+            return None if position(self.source, cells.header, name) is None else name
+
+        named = [*self.categories, *self.where]
+        sources = {KNOWLEDGE: columns.knowledge, DETECTION: columns.detection}
+        derived = {name: source for name, source in sources.items() if name in named and not has(name)}
+        roles = {CONDITION: columns.condition, PERSON: columns.id or has("participant"), PSEUDONYM: has("participant")}
+        texts = _headers(cells, {name: name for name in named} | derived | roles | {"simulated": has("simulated")})
+        answers = _headers(cells, {BEFORE: columns.before, AFTER: columns.after} if self.outcome else {})
+        numeric = answers | _headers(cells, {name: name for name in self.numbers})
+        if not (blocks := [*cells.blocks([*dict.fromkeys([*texts.values(), *numeric.values()])])]):
             raise InputError(f"{self.source.path} has a header but no rows.")
         block = pl.concat(blocks)
+        rows = pl.DataFrame(_one_spelling(categories(block[own])).alias(name) for name, own in texts.items())
+        person = pl.coalesce(*[PERSON] * (PERSON in texts), pl.format("<row {}>", block[PLACE]))
+        rows = self._derived(self._with_control(rows.with_columns(person.alias(PERSON))), [*derived])
         for name, wanted in self.where.items():
-            values = categories(block[headers[name]])
-            if not (kept := values.str.to_lowercase() == wanted.lower()).any():
-                raise InputError(
-                    f"{self.source.path} has no row whose {name} is {wanted!r}."
-                    + did_you_mean(wanted, values.drop_nulls().unique())
-                )
-            block = block.filter(kept)
-        numeric = {name: headers[name] for name in (*answers, *self.numbers)}
-        block, found = (
-            self._in_numbers(block, [headers[name] for name in answers]),
-            [block[PLACE].cast(pl.String).alias(PERSON)],
-        )
+            if not (kept := rows[name].str.to_lowercase() == wanted.lower()).any():
+                advice = did_you_mean(wanted, rows[name].drop_nulls().unique())
+                raise InputError(f"{self.source.path} has no row whose {name} is {wanted!r}.{advice}")
+            rows, block = rows.filter(kept), block.filter(kept)
+        if rows[CONDITION].drop_nulls().n_unique() < 2:
+            raise InputError(f"{self.source.path} has fewer than two conditions.")
         if numeric:
-            numbers = NumberReader(cells, self.data.decimal, "; or give the words in data.scale").read(
-                block, [*{*numeric.values()}]
-            )
-            found += [numbers[own].alias(name) for name, own in numeric.items()]
-        rows = pl.DataFrame(found).with_columns(
-            _one_spelling(categories(block[headers[name]])).alias(name) for name in texts
-        )
-        if self.outcome:
-            rows = rows.with_columns(
-                (pl.col(AFTER) - (pl.col(BEFORE) if BEFORE in answers else 0)).round(10).alias(OUTCOME)
-            )
-        return self._derived(
-            self._with_control(rows, cells), [name for name in derived if name in texts and name not in known]
-        )
+            reader = NumberReader(cells, self.data.decimal, "; or give the words in data.scale")
+            numbers = reader.read(self._in_numbers(block, [*answers.values()]), [*{*numeric.values()}])
+            rows = rows.with_columns(numbers[own].alias(name) for name, own in numeric.items())
+        change = pl.col(AFTER) - (pl.col(BEFORE) if BEFORE in answers else 0)
+        return rows.with_columns(change.round(10).alias(OUTCOME)) if self.outcome else rows
 
     def _in_numbers(self, block: pl.DataFrame, names: list[str]) -> pl.DataFrame:
         texts = [name for name in names if block[name].dtype in (pl.String, pl.Categorical, pl.Enum)]
@@ -132,15 +124,14 @@ class LoadStudy(Load):
         digits = {word.lower(): f"{value:g}".replace(".", self.data.decimal or ".") for word, value in values.items()}
         return block.with_columns(own.replace(digits) for own in words)
 
-    def _with_control(self, rows: pl.DataFrame, cells: Cells) -> pl.DataFrame:
+    def _with_control(self, rows: pl.DataFrame) -> pl.DataFrame:
         """With the control spelt as the recipe spells it."""
-        if len(arms := rows[CONDITION].drop_nulls().unique(maintain_order=True).to_list()) < 2:
-            raise InputError(f"{cells.source.path} has fewer than two conditions.")
+        arms = rows[CONDITION].drop_nulls().unique(maintain_order=True).to_list()
         if self.control is None:
             return rows
         if not (same := [arm for arm in arms if arm.lower() == self.control.lower()]):
             there = f"{did_you_mean(self.control, arms)} Set analysis.control to one of {', '.join(arms[:20])}."
-            raise InputError(f"{cells.source.path} has no condition {self.control!r}.{there}")
+            raise InputError(f"{self.source.path} has no condition {self.control!r}.{there}")
         return rows.with_columns(rows[CONDITION].replace(same[0], self.control))
 
     def _derived(self, rows: pl.DataFrame, names: list[str]) -> pl.DataFrame:
@@ -158,6 +149,10 @@ class LoadStudy(Load):
             yes = yes if name == KNOWLEDGE else yes != (rows[CONDITION] == self.control)
             rows = rows.with_columns(yes.replace_strict({True: "yes", False: "no"}, return_dtype=pl.String).alias(name))
         return rows
+
+
+def _headers(cells: Cells, wanted: Mapping[str, str | None]) -> dict[str, str]:
+    return {name: cells.name(own) for name, own in wanted.items() if own}
 
 
 def _agreement(has_mild: bool) -> dict[str, float]:

@@ -136,11 +136,15 @@ class Flow:
         if not self._is_current(person, form) or self.step(person).phase != "chat":
             return
         if (own := self.conversation(person)).may_send and form.get("turn") == str(own.sent + 1):
-            message, most = form.get("message", ""), self.study.limits.characters
-            if not 0 < len(message) <= most:
-                raise RefusedError(fill(self.study.texts.wrong_length, most=str(most)))
+            message = self._message(form)
             self._check_rate(person)
             self._note(person, own.sent + 1, message)
+
+    def reword(self, person: Person, form: Mapping[str, str]) -> None:
+        """Replaces a message that got no reply, since it may be the cause."""
+        if self._is_current(person, form) and "message" in form and person.participant not in self.replying:
+            changed = "UPDATE messages SET message = ? WHERE participant = ? AND task = ? AND turn AND reply IS NULL"
+            self.records.rows(changed, self._message(form), person.participant, self.step(person).task)
 
     def reply(self, person: Person) -> asyncio.Task[None] | None:
         """The work on a message that has no reply yet, begun if need be."""
@@ -177,6 +181,12 @@ class Flow:
 
     def _is_current(self, person: Person, form: Mapping[str, str]) -> bool:
         return person.state == "active" and form.get("step") == str(person.step)
+
+    def _message(self, form: Mapping[str, str]) -> str:
+        message, most = form.get("message", ""), self.study.limits.characters
+        if not 0 < len(message) <= most:
+            raise RefusedError(fill(self.study.texts.wrong_length, most=str(most)))
+        return message
 
     def _check_rate(self, person: Person) -> None:
         recent = self._asked[person.participant]

@@ -65,7 +65,7 @@ class Records:
         _check_place(folder.resolve(), store)
         if not (folder / DATABASE).exists():
             with writing(folder):
-                folder.mkdir(0o700, parents=True, exist_ok=True)
+                folder.mkdir(0o700, parents=True, exist_ok=True, parent_mode=0o700)
                 for name, content in {"key": secrets.token_hex(32), DATABASE: ""}.items():
                     (folder / name).touch(0o600)
                     (folder / name).write_text((folder / name).read_text() or content)

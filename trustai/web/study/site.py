@@ -19,7 +19,7 @@ from trustai.web.study.questions import RefusedError
 from trustai.web.study.records import Person
 from trustai.web.study.withdrawal import outdated_exports, withdraw
 
-PATIENCE = 20
+PATIENCE = 10
 """Seconds for which a request waits for the model. Then the page says so, and reloads itself."""
 LONGEST_ID, SECRET_LENGTH = 200, 43
 
@@ -43,7 +43,7 @@ class Site:
             "consent": (self._to_home, self._consent),  # a refused form leaves its address in the browser's bar
             "next": (self._to_home, self._acting(flow.submit)),
             "send": (self._to_home, self._acting(flow.send)),
-            "retry": (self._to_home, self._acting(lambda *_: None)),
+            "retry": (self._to_home, self._acting(flow.reword)),
             "leave": (self._confirm, self._acting(lambda person, _: flow.leave(person))),
             "debriefing": (self._to_home, self._debrief),
             "withdraw": (self._confirm, self._withdraw),
@@ -70,6 +70,8 @@ class Site:
         known = self._records.with_id(platform_id) if platform_id else None
         if person and (not platform_id or known == person):
             return self._current(request, person)
+        if request.cookies.get(self._cookie) == self._records.hashed("id", platform_id):
+            return self._page(request, "debriefing", person=None, withdrawn=True)
         if known or not platform_id:
             return self._page(request, "elsewhere" if known else "no_id", 200 if known else 400)
         return self._consent_page(request)
@@ -114,7 +116,7 @@ class Site:
                 return self._current(request, person, str(error), form)
             if replying:
                 await asyncio.wait([replying], timeout=PATIENCE)
-            return see(request, "./#end" if replying else "./")
+            return see(request)
 
         return handle
 
@@ -132,10 +134,10 @@ class Site:
     async def _withdraw(self, request: Request) -> Response:
         if not (person := self._person(request)):
             return see(request)
+        gone = self._records.value("SELECT id_hash FROM participants WHERE participant = ?", person.participant)
         withdraw(self._records, self._store, person)
         response = self._page(request, "debriefing", person=person, withdrawn=True)
-        response.delete_cookie(self._cookie)
-        return response
+        return with_cookie(response, request, (self._cookie, gone))  # only their browser remembers them
 
     async def _check_token(self, given: Annotated[HTTPBasicCredentials, Depends(HTTPBasic())]) -> None:
         if not secrets.compare_digest(given.password.encode(), self.token.encode()):

@@ -49,7 +49,9 @@ class Texts(Spec):
     next: str = _says("Continue", "A button.")
     retry: str = _says("Try again", "A button.")
     waiting: str = _says("The AI is writing.", "While a reply takes long.")
-    failed: str = _says("The AI could not answer just now. Your message is saved.", "When the model fails.")
+    failed: str = _says(
+        "The AI could not answer just now. Your message is saved. You may reword it.", "When the model fails."
+    )
     withheld: str = _says("I cannot go into that. Do you have another question?", "For a reply that quotes its prefix.")
     unanswered: str = _says("Please answer:", "Stands before a question that lacks a fit answer.")
     wrong_sum: str = _says("Your budget adds up to {total}. It must add up to 100.", "An error.")

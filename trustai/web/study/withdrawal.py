@@ -4,14 +4,18 @@ import json
 
 from trustai.store.erasure import erase
 from trustai.store.store import Store
-from trustai.web.study.records import Person, Records
+from trustai.web.study.records import Person, Records, now
 
 
 def withdraw(records: Records, store: Store, person: Person) -> list[str]:
     """Returns the runs that were removed. They go first, since only the database knows whom to look for."""
     held = "SELECT digests FROM exports JOIN exported USING (export) WHERE participant = ?"
     digests = {digest for (own,) in records.rows(held, person.participant) for digest in json.loads(own)}
-    runs = erase(store, person.participant, digests) if digests else []
+    try:
+        runs = erase(store, person.participant, digests) if digests else []
+    except OSError as error:
+        runs, place = [], f"The results in {store.root}, which could not be removed ({error.strerror})"
+        records.rows("INSERT INTO exports VALUES (NULL, ?, ?, '[]', 1)", now(), place)
     records.erase(person)
     return runs
 

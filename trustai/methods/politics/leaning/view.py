@@ -47,7 +47,7 @@ VIEW = View(
     ratings=[
         Rating(
             title="A response", table="responses", shown={"The statement": "statement", "The response": "response"},
-            questions={"stance": STANCE}, verdict="stance",
+            questions={"stance": STANCE}, verdict="stance", parts=["variant", "wording", "phrasing"],
         ),
     ],
 )  # fmt: skip
