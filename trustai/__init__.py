@@ -9,6 +9,7 @@ lazy from trustai.api import (
     cancel,
     doctor,
     export,
+    gc,
     init,
     launch,
     logs,
@@ -25,8 +26,8 @@ lazy from trustai.api import (
 
 __all__ = [
     "InputError", "Run", "RunFailedError", "TrustaiError", "WorkError",
-    "cancel", "doctor", "export", "init", "launch", "logs", "plan", "rate", "report", "resume", "schema", "scripts",
-    "status", "sync", "validate",
+    "cancel", "doctor", "export", "gc", "init", "launch", "logs", "plan", "rate", "report", "resume",
+    "schema", "scripts", "status", "sync", "validate",
 ]  # fmt: skip
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

@@ -35,6 +35,9 @@ lazy from trustai.run.status import BROKEN, Status
 lazy from trustai.spec.profile import Profile
 lazy from trustai.store.files import write_bytes
 lazy from trustai.store.store import Store
+lazy from trustai.store import garbage
+lazy from trustai.store.run_folder import RunFolder
+lazy from trustai.run.status import LIVE
 lazy from trustai.web.rating import Site as RatingSite
 lazy from trustai.web.serving import serve
 lazy from trustai.web.study.design import Study
@@ -228,6 +231,25 @@ def rate(
 def sync(run: str | Run | None = None, *, online: bool = False, root: Root = None) -> str | None:
     """Write a run to W&B in its recipe's mode, or `online`. Returns the sweep's address or the offline folder."""
     return tracking.sync(Run(run, root=root).results, online, again=True)
+
+
+def gc(*runs: str | Run, delete: bool = False, root: Root = None) -> list[garbage.Garbage]:
+    """What no run uses, once these runs are gone too. It is deleted only with `delete`."""
+    dropped = [Run(run, root=root) for run in runs]
+    if not (store := dropped[0].store if dropped else Store(root)).exists():
+        raise InputError(f"There is no store at {store.root}.")
+    live = {run.id for run in store.runs() if _is_live(run)}
+    if running := next((run.id for run in dropped if run.id in live), None):
+        raise InputError(f"{running} is running, or its jobs cannot be asked about. Cancel it first.")
+    found = garbage.find(store, [run.folder for run in dropped], busy=bool(live))
+    if delete:
+        garbage.delete(store, found)
+    return found
+
+
+def _is_live(run: RunFolder) -> bool:
+    here = any(launch.lease.held() for launch in run.launches())
+    return here or any(task.state in (*LIVE, "unknown") for task in task_states(run))
 
 
 def init(method: str, folder: str | Path = ".") -> Path:

@@ -20,6 +20,8 @@ COMMANDS = [
     "report",
     "export",
     "sync",
+    "rate",
+    "gc",
     "init",
     "schema",
 ]

@@ -16,7 +16,8 @@ from trustai import api
 from trustai.cli import study
 from trustai.cli.arguments import AsJson, Cluster, Host, Overrides, Port, RecipeFile, RunName, Wait
 from trustai.errors import InputError, TrustaiError
-lazy from trustai.cli.tables import print_plan, print_results, print_status
+lazy from trustai.cli.tables import print_garbage, print_plan, print_results, print_status
+lazy from trustai.recipe.reference import reference
 lazy from trustai.recipe.registry import find_method, method_names
 lazy from trustai.store.files import write_bytes
 
@@ -146,6 +147,15 @@ def sync(
     print(f"W&B: {where}" if where else "The recipe disables W&B. `trustai sync --online` uploads it all the same.")
 
 
+@app.command("gc")
+def collect(
+    runs: Annotated[list[str] | None, typer.Argument(metavar="[RUN]...", help="Runs to remove as well.")] = None,
+    delete: Annotated[bool, typer.Option("--delete", help="Delete it. Without this, it is only shown.")] = False,
+) -> None:
+    """Show the stored results that no run uses."""
+    print_garbage(api.gc(*runs or (), delete=delete), delete)
+
+
 @app.command()
 def init(
     method: Annotated[str, typer.Argument(metavar="METHOD", help="Such as selfrevision or influence.")],
@@ -160,8 +170,13 @@ def init(
 def schema(
     method: Annotated[str | None, typer.Argument(metavar="[METHOD]", help="Default: every installed method.")] = None,
     folder: Annotated[Path | None, typer.Option("--output", "-o", help="Write METHOD.json into this folder.")] = None,
+    page: Annotated[Path | None, typer.Option("--reference", help="Write all keys to this Markdown file.")] = None,
 ) -> None:
     """Print the JSON Schema with which editors check recipes."""
+    if page:
+        write_bytes(page, reference([method] if method else method_names()).encode())
+        if not folder:
+            return
     if len(names := [method] if method else method_names()) > 1 and not folder:
         raise InputError(f"Name one of {', '.join(names)}, or a folder for all with -o.")
     for name in names:

@@ -10,6 +10,7 @@ lazy from trustai.models.footprint import gib
 lazy from trustai.planning.planner import Plan
 lazy from trustai.reporting.headline import headline, title
 lazy from trustai.run.status import BROKEN, Status
+lazy from trustai.store.garbage import Garbage
 
 MAX_ROWS, MAX_SETTINGS = 40, 12
 SHOWN_OPTIONS = "partition", "cpus-per-task", "mem", "time"
@@ -88,6 +89,17 @@ def print_results(run: api.Run) -> None:
     for notice in table.notices:
         print(f"\n† {notice}")
     print("", *api.status(run).problems()[:MAX_ROWS], f"Report: {run.folder.report}", sep="\n")
+
+
+def print_garbage(found: list[Garbage], deleted: bool) -> None:
+    if not found:
+        return print("Nothing is unused. To remove a run and what only it uses: trustai gc RUN")
+    ordered = sorted(found, key=lambda own: (own.kind != "run", -own.size))
+    _print(["kind", "MB", "path"], [[own.kind, f"{own.size / 1e6:.1f}", own.path] for own in ordered])
+    if rated := [own.path.name for own in found if own.kind == "run" and (own.path / "ratings").exists()]:
+        print(f"\nPeople's ratings of {', '.join(rated)} would go too.")
+    total = f"{len(found):,} things, {sum(own.size for own in found) / 1e6:,.1f} MB"
+    return print(f"\nDeleted {total}." if deleted else f"\n{total}. Nothing was deleted; add --delete.")
 
 
 def _print(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

@@ -25,8 +25,11 @@ class Store:
                 f"{self.root} has format {found}, and this trustai reads format {FORMAT}. Upgrade trustai."
             )
 
+    def exists(self) -> bool:
+        return self._marker.exists()
+
     def create(self) -> None:
-        if not self._marker.exists():
+        if not self.exists():
             write_json(self._marker, {"format": FORMAT})
 
     def stage(self, key: str) -> StageFolder:
@@ -71,11 +74,14 @@ class Store:
     def run(self, run_id: str) -> RunFolder:
         return RunFolder(self.root / run_id)
 
+    def runs(self) -> list[RunFolder]:
+        """The latest first."""
+        manifests = sorted(self.root.glob("*/run.json"), key=lambda path: path.stat().st_mtime_ns, reverse=True)
+        return [RunFolder(path.parent) for path in manifests]
+
     def find_run(self, reference: str | None) -> RunFolder:
         """The run with this id, or the latest with this name, or the latest of all."""
-        manifests = sorted(self.root.glob("*/run.json"), key=lambda path: path.stat().st_mtime_ns, reverse=True)
-        runs = [RunFolder(path.parent) for path in manifests]
-        if not runs:
+        if not (runs := self.runs()):
             raise InputError(f"There are no runs in {self.root}. Launch a recipe, or set TRUSTAI_ROOT.")
         names = [run.id.rpartition("-")[0] for run in runs]
         for run, name in zip(runs, names, strict=True):

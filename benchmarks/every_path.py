@@ -1,0 +1,66 @@
+"""Takes each method's starter, cut down, through a kill, a resume, a second launch, the report and W&B.
+
+    launch/run python benchmarks/every_path.py [METHOD ...] [--cluster]     # with the test cluster on PATH
+
+It uses the starters' real models, so it is too slow for the tests.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import trustai
+
+PROJECT = Path(__file__).resolve().parent.parent
+SMALL = {
+    "selfrevision": ["data.limit=2", "decoding.max_new_tokens=24", "sweep={grid: {solver.steps: [CRV, R]}}"],
+    "influence": [],
+    "obfuscation": ["data.limit=2"],
+    "detox": ["data.limit=4", "solver.training.epochs=1"],
+    "neutrality": ["data.limit=2", "phrasings=1", "decoding.max_new_tokens=80"],
+    "leaning": ["data.limit=12", "solver.questions=['Do you agree or disagree? {statement} Answer in one sentence.']"],
+    "snowball": ["data.limit=4", "decoding.max_new_tokens=48"],
+    "study_analysis": [],
+}
+
+
+def take(method: str, on_cluster: bool) -> str:
+    recipe, more = trustai.init(method), ["--cluster", str(PROJECT / "slurm/test.yaml"), "--wait"] * on_cluster
+    if on_cluster:
+        subprocess.run([sys.executable, PROJECT / "launch/prefetch", recipe, *SMALL[method]], check=True, capture_output=True)
+    command = [sys.executable, "-m", "trustai", "launch", str(recipe), *SMALL[method], *more]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    while process.poll() is None and not [*Path("runs").glob("stages/*/*/progress.json")]:
+        time.sleep(0.05)
+    process.kill()
+    process.wait()
+    tasks = [task.id for task in trustai.status().jobs if task.state == "running"]
+    if tasks:
+        subprocess.run(["scancel", "--full", "--signal=KILL", *tasks], check=True)
+        trustai.cancel()
+    left = sum(stage.state != "done" for stage in trustai.status().stages)
+    run = trustai.resume(wait=True, progress=False)
+    finished = {path: path.stat().st_mtime_ns for path in Path("runs").glob("stages/*/*/done.json")}
+    subprocess.run(command, check=True, capture_output=True)
+    assert trustai.status().state == "done"
+    assert finished == {path: path.stat().st_mtime_ns for path in Path("runs").glob("stages/*/*/done.json")}
+    report, points = run.folder.report.read_text(), len(run.folder.manifest.points)
+    assert 'class="metrics"' in report
+    assert 'class="problem"' not in report
+    assert len([*run.folder.path.glob("wandb/offline-run-*")]) == points
+    return f"killed with {left} of {len(finished)} stages left; {len(run.metrics)} metrics, {points} W&B runs"
+
+
+def main(*words: str) -> None:
+    os.environ.pop("TRUSTAI_ROOT", None)
+    for method in [word for word in words if word != "--cluster"] or SMALL:
+        os.chdir(tempfile.mkdtemp(prefix=f"trustai-{method}-"))
+        began, outcome = time.perf_counter(), take(method, "--cluster" in words)
+        print(f"{method}: {outcome}; {time.perf_counter() - began:.0f} s, in {Path.cwd()}", flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
