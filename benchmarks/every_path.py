@@ -30,7 +30,9 @@ SMALL = {
 def take(method: str, on_cluster: bool) -> str:
     recipe, more = trustai.init(method), ["--cluster", str(PROJECT / "slurm/test.yaml"), "--wait"] * on_cluster
     if on_cluster:
-        subprocess.run([sys.executable, PROJECT / "launch/prefetch", recipe, *SMALL[method]], check=True, capture_output=True)
+        subprocess.run(
+            [sys.executable, PROJECT / "launch/prefetch", recipe, *SMALL[method]], check=True, capture_output=True
+        )
     command = [sys.executable, "-m", "trustai", "launch", str(recipe), *SMALL[method], *more]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while process.poll() is None and not [*Path("runs").glob("stages/*/*/progress.json")]:

@@ -2,7 +2,7 @@
 
     launch/run python benchmarks/scale.py [POINTS ...]
 
-Each point drafts 1,000 rows, and ten seeds share a setting. `sync` writes only the first 20 points, and is scaled.
+Each point drafts 1,000 rows of its own.
 """
 
 import shutil
@@ -13,14 +13,22 @@ from pathlib import Path
 from overhead import RECIPE
 from timing import timed
 
-HERE, ROWS, SYNCED = Path(__file__).resolve().parent, 1000, 20
-COMMANDS = ["status", "report", "export plans -o plans.csv", "export comparisons -o tests.csv", "gc", "gc recipe --delete"]
+HERE, ROWS = Path(__file__).resolve().parent, 1000
+COMMANDS = [
+    "status",
+    "report",
+    "export plans -o plans.csv",
+    "export comparisons -o tests.csv",
+    "sync",
+    "gc",
+    "gc recipe --delete",
+]
 
 
-def launch(folder: Path, points: int, *more: str) -> tuple[float, float]:
-    temperatures = [(1 + at) / 100 for at in range(points // 10)]
-    sweep = f"sweep={{grid: {{decoding.temperature: {temperatures}, seed: {[*range(10)]}}}}}"
-    return timed([sys.executable, HERE / "overhead.py", "--launch", "solver={kind: baseline}", sweep, *more], folder)[:2]
+def launch(folder: Path, points: int) -> tuple[float, float]:
+    sweep = f"sweep={{grid: {{decoding.max_new_tokens: {[*range(32, 32 + points)]}}}}}"
+    command = [sys.executable, HERE / "overhead.py", "--launch", "solver={kind: baseline}", sweep]
+    return timed(command, folder)[:2]
 
 
 def main(*sizes: str) -> None:
@@ -28,18 +36,21 @@ def main(*sizes: str) -> None:
         with tempfile.TemporaryDirectory() as name:
             (folder := Path(name)).joinpath("model").mkdir()
             (folder / "model/config.json").write_text('{"vision_config": {}}')
-            (folder / "recipe.yaml").write_text(RECIPE)
+            (folder / "recipe.yaml").write_text(RECIPE.replace("disabled", "offline"))
             shutil.copy(HERE.parent / "recipes/scenes/fruit.png", folder)
-            (folder / "tasks.csv").write_text("image,request\n" + "".join(f"fruit.png,Fetch {n}\n" for n in range(ROWS)))
+            (folder / "tasks.csv").write_text(
+                "image,request\n" + "".join(f"fruit.png,Fetch {n}\n" for n in range(ROWS))
+            )
             found = {"launch": launch(folder, points), "launch again": launch(folder, points)}
             size = next(folder.glob("runs/*/report.html")).stat().st_size
             for command in COMMANDS:
                 found[command] = timed([sys.executable, "-m", "trustai", *command.split()], folder)[:2]
-            launch(folder, SYNCED, "tracking.wandb.mode=offline")
-            seconds, gigabytes, _ = timed([sys.executable, "-m", "trustai", "sync"], folder)
-            found["sync"] = seconds * points / SYNCED, gigabytes
         print(f"{points:,} points, {points * ROWS:,} rows, a report of {size / 1e6:.1f} MB")
-        print(*(f"  {work}: {seconds:.1f} s, {peak:.2f} GB" for work, (seconds, peak) in found.items()), sep="\n", flush=True)
+        print(
+            *(f"  {work}: {seconds:.1f} s, {peak:.2f} GB" for work, (seconds, peak) in found.items()),
+            sep="\n",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

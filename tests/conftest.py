@@ -10,7 +10,7 @@ from tests.support import tiny_models
 from tests.support.scripted import Script
 from trustai.methods.selfrevision.scenes import write_tasks
 
-pytest_plugins = ["tests.support.browser"]
+pytest_plugins = ["tests.support.browser", "tests.support.cluster"]
 
 PROJECT = Path(__file__).parent.parent
 PLUGIN = PROJECT / "tests" / "support" / "toy_plugin"

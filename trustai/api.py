@@ -31,13 +31,12 @@ lazy from trustai.run.display import Display
 lazy from trustai.run.finish import publish
 lazy from trustai.run.local import execute, launching
 lazy from trustai.run.preflight import check_surroundings
-lazy from trustai.run.status import BROKEN, Status
+lazy from trustai.run.status import BROKEN, LIVE, Status
 lazy from trustai.spec.profile import Profile
-lazy from trustai.store.files import write_bytes
-lazy from trustai.store.store import Store
 lazy from trustai.store import garbage
+lazy from trustai.store.files import write_bytes
 lazy from trustai.store.run_folder import RunFolder
-lazy from trustai.run.status import LIVE
+lazy from trustai.store.store import Store
 lazy from trustai.web.rating import Site as RatingSite
 lazy from trustai.web.serving import serve
 lazy from trustai.web.study.design import Study

@@ -32,10 +32,15 @@ def test_the_wheel_has_every_methods_starter_and_pages(project, tmp_path, monkey
 
     installed = Path(run("python", "-c", "import trustai; print(trustai.__path__[0])").strip())
     assert installed.is_relative_to(tmp_path)
-    own, theirs = ({path.relative_to(root) for path in root.rglob("*") if path.is_file() and path.suffix != ".pyc"} for root in (project / "trustai", installed))
+    own, theirs = (
+        {path.relative_to(root) for path in root.rglob("*") if path.is_file() and path.suffix != ".pyc"}
+        for root in (project / "trustai", installed)
+    )
     assert own == theirs
     for method in set(method_names()) - {"toy"}:
-        assert "is valid" in run("trustai", "validate", re.match(r"Wrote (\S+)\. ", run("trustai", "init", method, method))[1])
+        assert "is valid" in run(
+            "trustai", "validate", re.match(r"Wrote (\S+)\. ", run("trustai", "init", method, method))[1]
+        )
     assert "Report: " in run("trustai", "launch", "study/study_analysis.yaml", "tracking.wandb.mode=disabled")
 
 

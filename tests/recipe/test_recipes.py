@@ -302,3 +302,22 @@ def test_no_value_of_any_key_gives_a_traceback(recipe, data):
     except trustai.InputError as error:
         outcome = str(error)
     assert outcome
+
+
+VALUES = st.lists(st.integers(1, 9), min_size=1, max_size=3, unique=True)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=40)
+@given(VALUES, VALUES, st.lists(st.tuples(st.integers(1, 3), st.integers(1, 9)), min_size=1, unique=True), st.data())
+def test_a_sweep_is_the_product_of_its_axes_less_the_excluded(recipe, seeds, limits, zipped, data):
+    expected = [(seed, limit, *pair) for seed in seeds for limit in limits for pair in zipped]
+    dropped = data.draw(st.sets(st.sampled_from([(seed, limit) for seed in seeds for limit in limits][1:] or [None])))
+    sweep = {
+        "grid": {"seed": seeds, "data.limit": limits},
+        "zip": {"solver.revisions": [own[0] for own in zipped], "solver.max_rounds": [own[1] for own in zipped]},
+        "exclude": [{"seed": seed, "data.limit": limit} for seed, limit in dropped - {None}],
+    }
+    found = [point.method for point in Recipe(recipe(), {"sweep": sweep}).points]
+    assert [(m.seed, m.data.limit, m.solver.revisions, m.solver.max_rounds) for m in found] == [
+        point for point in expected if point[:2] not in dropped
+    ]

@@ -17,7 +17,8 @@ def stored(root):
 def test_a_store_of_format_1_opens_whole(stored):
     run = trustai.Run("snowball")
     assert trustai.status(run).state == "done"
-    assert all(len(run.table(name)) for name in run.results.names())
+    lengths = {name: len(run.table(name)) for name in run.results.names()}
+    assert lengths.items() >= {"answers": 8, "metrics": 26, "summary": 26, "ratings": 2}.items()
     assert run.summary.filter(metric="error_rate")["estimate"].to_list() == [0.5, 0.5]
     assert run.table("agreement")["between", "n"].rows() == [("human-judge", 1)]
     assert "prime number" in trustai.report(run).read_text()

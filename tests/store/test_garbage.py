@@ -28,7 +28,10 @@ def test_it_shows_what_it_would_delete_and_deletes_only_when_told(toy, cli, root
 
 def test_pictures_stay_for_as_long_as_a_table_names_them(recipe, script, root):
     script.write = lambda request: f"1. Move the red block to ({request.seed % 5}, 0)."
-    blocks, photos = trustai.launch(recipe(name="blocks"), {"data": {"kind": "blocks", "scenes": 1}}), trustai.launch(recipe())
+    blocks, photos = (
+        trustai.launch(recipe(name="blocks"), {"data": {"kind": "blocks", "scenes": 1}}),
+        trustai.launch(recipe()),
+    )
     assert trustai.gc() == []
     trustai.gc(blocks, delete=True)
     assert {path.name for path in root.glob("files/*/*")} == {*photos.table("plans")["image"]}
@@ -54,6 +57,7 @@ def test_a_queued_run_keeps_its_code(toy, slurm, root):
         trustai.gc(run, delete=True)
     assert trustai.gc(delete=True) == []
     trustai.cancel(run)
+    assert trustai.gc() == []
     assert "code" in {own.kind for own in trustai.gc(run)}
 
 
@@ -62,8 +66,13 @@ def test_a_queued_run_keeps_its_code(toy, slurm, root):
 def test_whatever_is_dropped_the_other_runs_stay_whole_and_nothing_else_does(toy, root, monkeypatch, sweeps):
     monkeypatch.setattr("trustai.api.publish", lambda *_: None)
     shutil.rmtree(root, ignore_errors=True)
-    runs = [trustai.launch(toy(rows=2), {"name": f"r{at}", "sweep": {"grid": {"suffix": sorted(own)}}}) for at, (own, _) in enumerate(sweeps)]
+    runs = [
+        trustai.launch(toy(rows=2), {"name": f"r{at}", "sweep": {"grid": {"suffix": sorted(own)}}})
+        for at, (own, _) in enumerate(sweeps)
+    ]
     kept = {run: run.table("counts") for run, (_, keep) in zip(runs, sweeps, strict=True) if keep}
     trustai.gc(*(run for run in runs if run not in kept), delete=True)
     assert all(trustai.Run(run.id).table("counts").equals(table) for run, table in kept.items())
-    assert {path.name for path in root.glob("stages/*/*")} == {key for run in kept for key in run.folder.manifest.stages}
+    assert {path.name for path in root.glob("stages/*/*")} == {
+        key for run in kept for key in run.folder.manifest.stages
+    }

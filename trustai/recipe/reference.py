@@ -9,7 +9,8 @@ from trustai.recipe.sweep import Sweep
 Schema = dict[str, Any]
 HEAD = """# Recipe reference
 
-Every key of every method. `trustai schema --reference FILE` writes this page. [Recipes](recipes.md) explains `extends`, references and overrides.
+Every key of every method. `trustai schema --reference FILE` writes this page.
+[Recipes](recipes.md) explains `extends`, references and overrides.
 """
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 WORDS = {"string": "text", "object": "mapping", "boolean": "true or false"}
@@ -33,12 +34,14 @@ class _Page:
 
     def add(self, title: str, block: Schema, blocks: dict[str, Schema], level: int = 2) -> None:
         self.sections[title] = ""  # its place is before the blocks within it
-        rows = [
-            f"| `{key}` | {self._type(field, blocks)} | {_default(field, key in block.get('required', ()))} | {_cell(field.get('description', ''))} |"
-            for key, field in block["properties"].items()
-        ]
-        table = ["| Key | Type | Default | Meaning |", "|---|---|---|---|", *rows]
-        self.sections[title] = "\n".join([f"{'#' * level} {title}\n", f"{_cell(block.get('description', ''))}\n", *table, ""])
+        table = ["| Key | Type | Default | Meaning |", "|---|---|---|---|"]
+        for key, field in block["properties"].items():
+            # Pydantic leaves out a description that equals the block's own.
+            own = blocks.get(field.get("$ref", "").rpartition("/")[2], {}) | field
+            default, meaning = _default(field, key in block.get("required", ())), _cell(own.get("description", ""))
+            table.append(f"| `{key}` | {self._type(field, blocks)} | {default} | {meaning} |")
+        paragraphs = [f"{'#' * level} {title}", _cell(block.get("description", "")), "\n".join(table)]
+        self.sections[title] = "\n\n".join(filter(None, paragraphs)) + "\n"
 
     def _type(self, field: Schema, blocks: dict[str, Schema]) -> str:
         if name := field.get("$ref", "").rpartition("/")[2]:

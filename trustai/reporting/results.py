@@ -1,9 +1,10 @@
 """The stored tables of one or more runs, across their points."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import batched, chain, combinations
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from trustai.errors import InputError, did_you_mean
 from trustai.reporting.diversity import diversity, families
 from trustai.reporting.ratings import Ratings, judge_of, rated
 from trustai.stages import Plot, View
-from trustai.stats.intervals import scores, summarize, weight_in
+from trustai.stats.intervals import SCORES, scores, summarize, weight_in
 from trustai.stats.paired import holm, sign_flip_p
 from trustai.store.manifest import label
 from trustai.store.run_folder import RunFolder
@@ -24,6 +25,8 @@ DERIVED = {"summary": "metrics", "comparisons": "scores"}
 ALL_PAIRS_UP_TO = 8
 """With more settings than this, each is compared with the first only."""
 LINE_POINTS = 1000
+AT_ONCE = 32
+"""The settings, or pairs of them, whose scores are in memory together."""
 
 
 @dataclass(frozen=True)
@@ -126,8 +129,9 @@ class Results:
     @cached_property
     def summary(self) -> pl.DataFrame:
         """The metrics of each setting. Seeds are pooled, and a row's results under all of them count as one cluster."""
-        if not self._scores.is_empty():
-            return summarize(self._scores, self.confidence, by=[SETTING])
+        if self._scored:
+            batches = map(self._scores, batched(self._scored, AT_ONCE, strict=False))
+            return pl.concat(summarize(observed, self.confidence, by=[SETTING]) for observed in batches)
         if (metrics := self.stored("metrics")).is_empty():
             return metrics
         each = {
@@ -141,15 +145,20 @@ class Results:
         names = [*self.settings]
         pairs = combinations(names, 2) if len(names) <= ALL_PAIRS_UP_TO else ((names[0], name) for name in names[1:])
         sources = {name: self.points[points[0]].sources for name, points in self.settings.items()}
-        paired = pl.DataFrame(
-            [pair for pair in pairs if sources[pair[0]] == sources[pair[1]]], {"a": str, "b": str}, orient="row"
-        )
-        row = ["metric", "group", "id"]
-        means = self._scores.group_by(SETTING, *row, maintain_order=True).agg(
-            pl.mean("value"), most=pl.first("most") - pl.first("least"), weight=weight_in(self._scores).first()
+        scored = {*self._scored}
+        paired = [(a, b) for a, b in pairs if sources[a] == sources[b] and {a, b} <= scored]
+        table = pl.concat(map(self._differences, [*batched(paired, AT_ONCE, strict=False)] or [()]))
+        adjusted = pl.col("p").map_batches(lambda p: pl.Series(holm(np.asarray(p))), pl.Float64)
+        return table.with_columns(p_holm=adjusted.over("metric", "group"))
+
+    def _differences(self, pairs: tuple[tuple[str, str], ...]) -> pl.DataFrame:
+        observed, row = self._scores(dict.fromkeys(chain(*pairs))), ["metric", "group", "id"]
+        means = observed.group_by(SETTING, *row, maintain_order=True).agg(
+            pl.mean("value"), most=pl.first("most") - pl.first("least"), weight=weight_in(observed).first()
         )
         differences = (
-            paired.join(means, left_on="a", right_on=SETTING, maintain_order="left_right")
+            pl.DataFrame(pairs, {"a": str, "b": str}, orient="row")
+            .join(means, left_on="a", right_on=SETTING, maintain_order="left_right")
             .join(means, left_on=["b", *row], right_on=[SETTING, *row], maintain_order="left")
             .select(
                 "a",
@@ -167,15 +176,13 @@ class Results:
         )
         p_values = [sign_flip_p(sample.to_numpy()) if len(sample) else None for sample in samples["value"]]
         table = summarize(differences, self.confidence, by=["a", "b"]).rename({"estimate": "difference"})
-        table = table.with_columns(p=pl.Series(p_values, dtype=pl.Float64)).filter(pl.col("n") > 0)
-        adjusted = pl.col("p").map_batches(lambda p: pl.Series(holm(np.asarray(p))), pl.Float64)
-        return table.with_columns(p_holm=adjusted.over("metric", "group"))
+        return table.with_columns(p=pl.Series(p_values, dtype=pl.Float64)).filter(pl.col("n") > 0)
 
     def notices(self) -> dict[str, tuple[list[str], list[str]]]:
         """Each warning, with the metrics that it concerns and the settings that have it."""
         found: dict[str, tuple[list[str], list[str]]] = {}
         each = {label(point.values): [index] for index, point in enumerate(self.points)}
-        for name, points in (each if self._scores.is_empty() else self.settings).items():  # as `summary` names them
+        for name, points in (self.settings if self._scored else each).items():  # as `summary` names them
             for notice in self.stored("notices", points).iter_rows(named=True):
                 metrics, settings = found.setdefault(notice["message"], ([], []))
                 metrics += [own for own in notice["metrics"] if own not in metrics]
@@ -183,11 +190,14 @@ class Results:
         return found
 
     @cached_property
-    def _scores(self) -> pl.DataFrame:
-        if (scores := self.stored("scores")).is_empty():
-            return scores
-        setting = {index: name for name, points in self.settings.items() for index in points}
-        return scores.with_columns(pl.col(POINT).replace_strict(setting).alias(SETTING))
+    def _scored(self) -> list[str]:
+        return [name for name, own in self.settings.items() if any("scores" in self.points[at].tables for at in own)]
+
+    def _scores(self, settings: Iterable[str]) -> pl.DataFrame:
+        if not (setting := {index: name for name in settings for index in self.settings[name]}):
+            return pl.DataFrame(schema={**SCORES, SETTING: pl.String})
+        named = pl.col(POINT).replace_strict(setting, return_dtype=pl.String).alias(SETTING)
+        return self.stored("scores", [*setting]).with_columns(named)
 
 
 def thinned(plot: Plot, results: Results, points: list[int]) -> pl.DataFrame:

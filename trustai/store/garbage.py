@@ -27,9 +27,9 @@ class Garbage:
 
 
 def find(store: Store, dropped: list[RunFolder], busy: bool) -> list[Garbage]:
-    """With these runs, and all that only they use. While the store is `busy`, rows in flight may name any file."""
+    """With these runs, and all that only they use. Work in flight in a `busy` store may name any file or code."""
     stages = {path.name: path for path in store.root.glob("stages/*/*")}  # before the runs, which are written first
-    code, files = [*store.root.glob("code/[!.]*")], [] if busy else [*store.root.glob("files/*/[!.]*")]
+    code, files = ([] if busy else [*store.root.glob(pattern)] for pattern in ("code/[!.]*", "files/*/[!.]*"))
     gone = {run.path for run in dropped}
     records = [path for run in store.runs() if run.path not in gone for path in _records(run)]
     # Any mention counts, so a stage stays too if a recipe names a model in its folder.
@@ -54,7 +54,8 @@ def delete(store: Store, garbage: Iterable[Garbage]) -> None:
 
 
 def _records(run: RunFolder) -> list[Path]:
-    return [run.manifest_path, *run.path.glob("launches/*/run.json"), *run.path.glob("launches/*/cluster.json")]
+    """The scripts name the copy of the code."""
+    return [run.manifest_path, *run.path.glob("launches/*/run.json"), *run.path.glob("launches/*/arrays/*.sh")]
 
 
 def _digests(stages: Iterable[Path]) -> Iterator[str]:
@@ -62,7 +63,11 @@ def _digests(stages: Iterable[Path]) -> Iterator[str]:
         table = pl.scan_parquet(path, glob=False)
         schema = table.collect_schema()
         texts = [pl.col(name) for name, dtype in schema.items() if dtype == pl.String]
-        texts += [pl.struct(name).struct.json_encode() for name, dtype in schema.items() if dtype.is_nested() and "String" in repr(dtype)]
+        texts += [
+            pl.struct(name).struct.json_encode()
+            for name, dtype in schema.items()
+            if dtype.is_nested() and "String" in repr(dtype)
+        ]
         if texts:
             found = pl.concat_str(texts, separator=" ", ignore_nulls=True).str.extract_all(r"\b[0-9a-f]{64}\b")
             yield from table.select(found.explode().drop_nulls().unique()).collect().to_series()

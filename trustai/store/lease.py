@@ -16,6 +16,7 @@ from trustai.store.files import writing
 HEARTBEAT = 5.0
 EXPIRY = 120.0
 """Seconds without a heartbeat after which a holder on another machine counts as dead."""
+RELEASED = b"released"
 
 
 class Lease:
@@ -63,7 +64,7 @@ class Lease:
                 beat, content = os.fstat(file.fileno()).st_mtime, file.read()
         except FileNotFoundError:
             return False
-        if not beat:
+        if not beat or content == RELEASED:
             return False
         with contextlib.suppress(ValueError):  # the holder may be about to write it
             holder = json.loads(content)
@@ -105,7 +106,10 @@ _HEART = _Heart()
 
 
 def _expire(path: Path) -> None:
-    """Needs no room on the disk."""
+    """The time needs no room on the disk, and the content lasts through a copy of the store."""
+    with contextlib.suppress(OSError), path.open("r+b") as file:
+        file.write(RELEASED)
+        file.truncate()
     with contextlib.suppress(OSError):
         os.utime(path, (0, 0))
 
