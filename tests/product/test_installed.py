@@ -46,8 +46,8 @@ def test_the_wheel_has_every_methods_starter_and_pages(project, tmp_path, monkey
 
 def test_a_missing_extra_gives_its_install_command(project, monkeypatch):
     monkeypatch.setattr("trustai.recipe.checks.find_spec", lambda _: None)
-    for recipe, extra in {"detox_marco": "text", "study": "web"}.items():
-        with pytest.raises(trustai.InputError, match=rf"pip install '\.\[{extra}\]'"):
+    for recipe, library in {"detox_marco": "lemminflect", "study": "fastapi"}.items():
+        with pytest.raises(trustai.InputError, match=f"pip install '{library}>="):
             trustai.validate(project / f"recipes/{recipe}.yaml")
 
 

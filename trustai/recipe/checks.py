@@ -1,6 +1,8 @@
 """What a schema cannot tell: whether the tables, files and models that a recipe names are there."""
 
 import logging
+import shlex
+from importlib.metadata import requires
 from importlib.util import find_spec
 from typing import Any
 
@@ -49,7 +51,14 @@ def check_inputs(recipe: Recipe) -> None:
 
 def require_extra(what: str, extra: str, modules: tuple[str, ...]) -> None:
     if missing := [module for module in modules if not find_spec(module)]:
-        raise InputError(f"{what} needs {', '.join(missing)}. In trustai's folder, run: pip install '.[{extra}]'")
+        raise InputError(f"{what} needs {', '.join(missing)}. {how_to_install(extra)}")
+
+
+def how_to_install(extra: str) -> str:
+    """It names the extra's libraries, so it works wherever trustai came from, and never fetches a namesake."""
+    marked = (own.partition("; extra == ") for own in requires("trustai") or ())
+    libraries = [library for library, _, name in marked if name.strip("'\"") == extra]
+    return f"Install the extra `{extra}` with: pip install {shlex.join(libraries)}"
 
 
 def _check_one_account(model: Model, accounts: dict[tuple[str, str], dict[str, Any]]) -> None:

@@ -15,7 +15,7 @@ lazy from huggingface_hub.constants import HF_HUB_CACHE
 from trustai.errors import TrustaiError
 from trustai.models import hardware
 from trustai.models.footprint import gib
-from trustai.run.preflight import INSTALL_DEEPSPEED
+from trustai.recipe.checks import how_to_install
 from trustai.store.files import write_bytes
 from trustai.store.store import Store
 
@@ -38,7 +38,7 @@ def check_machine(store: Store) -> Iterator[Check]:
     if find_spec("deepspeed"):
         yield Check("DeepSpeed", "ok", version("deepspeed"))
     else:
-        yield Check("DeepSpeed", "note", f"not installed, so a model must fit one GPU. {INSTALL_DEEPSPEED}")
+        yield Check("DeepSpeed", "note", f"not installed, so a model must fit one GPU. {how_to_install('deepspeed')}")
 
 
 def _writable(name: str, folder: Path) -> Check:

@@ -7,10 +7,9 @@ from importlib.util import find_spec
 from trustai.errors import InputError
 from trustai.models.checkpoints import UNKNOWN, has_weights, require
 from trustai.planning.planner import Plan
+from trustai.recipe.checks import how_to_install
 from trustai.spec import Model
 from trustai.spec.model import is_folder
-
-INSTALL_DEEPSPEED = "In trustai's folder, run: pip install '.[deepspeed]'"
 
 
 def check_surroundings(plan: Plan) -> None:
@@ -26,7 +25,7 @@ def check_surroundings(plan: Plan) -> None:
     sharded = next((job for job in plan.jobs if job.fit.sharding), None)
     if sharded and not (profile and profile.python) and not find_spec("deepspeed"):
         raise InputError(
-            f"{sharded.models[0]} runs on {sharded.fit}, which needs DeepSpeed. {INSTALL_DEEPSPEED}\n"
+            f"{sharded.models[0]} runs on {sharded.fit}, which needs DeepSpeed. {how_to_install('deepspeed')}\n"
             "Or set model.backend=transformers, which spreads the layers over one node's GPUs, and is slower."
         )
     if profile:
