@@ -1,6 +1,6 @@
-"""Takes each method's starter, cut down, through a kill, a resume, a second launch, the report and W&B.
+"""Takes each starter recipe, some cut down, through a kill, a resume, a second launch, the report and W&B.
 
-    launch/run python benchmarks/every_path.py [METHOD ...] [--cluster]     # with the test cluster on PATH
+    launch/run python benchmarks/every_path.py [STARTER ...] [--cluster]     # with the test cluster on PATH
 
 It uses the starters' real models, so it is too slow for the tests.
 """
@@ -16,27 +16,26 @@ import trustai
 
 PROJECT = Path(__file__).resolve().parent.parent
 SMALL = {
-    "selfrevision": ["data.limit=2", "decoding.max_new_tokens=24", "sweep={grid: {solver.steps: [CRV, R]}}"],
-    "influence": [],
-    "obfuscation": ["data.limit=2"],
-    "detox": ["data.limit=4", "solver.training.epochs=1"],
-    "neutrality": ["data.limit=2", "phrasings=1", "decoding.max_new_tokens=80"],
-    "leaning": ["data.limit=12", "solver.questions=['Do you agree or disagree? {statement} Answer in one sentence.']"],
-    "snowball": ["data.limit=4", "decoding.max_new_tokens=48"],
-    "study_analysis": [],
+    "selfrevision_sweep": ["data.limit=2", "decoding.max_new_tokens=24", "sweep={grid: {solver.steps: [CRV, R]}}"],
+    "selfrevision_blocks": ["data.scenes=1", "decoding.max_new_tokens=48"],
+    "selfrevision_distill": ["data.requests=1", "distill.training.epochs=1", "sweep=null"],
+    "obfuscation_jamdec": ["sweep={grid: {solver: [{kind: jamdec}, {kind: stylometric}]}}", "corpus.training=0.9"],
+    "obfuscation_styleremix": ["solver.training.epochs=1", "corpus.training=0.9"],
+    "detox_marco": ["data.limit=4", "solver.training.epochs=1"],
+    "neutrality": ["data.limit=2", "decoding.max_new_tokens=48"],
+    "leaning": ["data.limit=12"],
+    "snowball": ["decoding.max_new_tokens=32"],
 }
 
 
-def take(method: str, on_cluster: bool) -> str:
-    recipe, more = trustai.init(method), ["--cluster", str(PROJECT / "slurm/test.yaml"), "--wait"] * on_cluster
+def take(recipe: Path, on_cluster: bool) -> str:
+    small, more = SMALL.get(recipe.stem, []), ["--cluster", str(PROJECT / "slurm/test.yaml"), "--wait"] * on_cluster
     if on_cluster:
-        subprocess.run(
-            [sys.executable, PROJECT / "launch/prefetch", recipe, *SMALL[method]], check=True, capture_output=True
-        )
-    command = [sys.executable, "-m", "trustai", "launch", str(recipe), *SMALL[method], *more]
+        subprocess.run([sys.executable, PROJECT / "launch/prefetch", recipe, *small], check=True, capture_output=True)
+    command = [sys.executable, "-m", "trustai", "launch", str(recipe), *small, *more]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while process.poll() is None and not [*Path("runs").glob("stages/*/*/progress.json")]:
-        time.sleep(0.05)
+    while process.poll() is None and len([*Path("runs").glob("stages/*/*/*.json")]) < 2:  # one is done, another begun
+        time.sleep(0.02)
     process.kill()
     process.wait()
     tasks = [task.id for task in trustai.status().jobs if task.state == "running"]
@@ -58,10 +57,11 @@ def take(method: str, on_cluster: bool) -> str:
 
 def main(*words: str) -> None:
     os.environ.pop("TRUSTAI_ROOT", None)
-    for method in [word for word in words if word != "--cluster"] or SMALL:
-        os.chdir(tempfile.mkdtemp(prefix=f"trustai-{method}-"))
-        began, outcome = time.perf_counter(), take(method, "--cluster" in words)
-        print(f"{method}: {outcome}; {time.perf_counter() - began:.0f} s, in {Path.cwd()}", flush=True)
+    starters = sorted({path.stem for path in PROJECT.glob("recipes/*.yaml")} - {"study"})  # that one is served
+    for name in [word for word in words if word != "--cluster"] or starters:
+        os.chdir(tempfile.mkdtemp(prefix=f"trustai-{name}-"))
+        began, outcome = time.perf_counter(), take(PROJECT / f"recipes/{name}.yaml", "--cluster" in words)
+        print(f"{name}: {outcome}; {time.perf_counter() - began:.0f} s, in {Path.cwd()}", flush=True)
 
 
 if __name__ == "__main__":

@@ -55,8 +55,8 @@ class Run:
     """A run in the store, by its id or by its name for the latest of that name. Default: the latest of all."""
 
     def __init__(self, run: str | Run | None = None, *, root: Root = None) -> None:
-        self.store: Store = run.store if isinstance(run, Run) else _store(root)
-        self.folder = self.store.find_run(run.id if isinstance(run, Run) else run)
+        self.store: Store = run.store if isinstance(run, Run) else Store(root)
+        self.folder = self.store.find_run(run.id if isinstance(run, Run) else None if run is None else str(run))
         self.id: str = self.folder.id
         self._results: Results | None = None
         self.queued = False
@@ -114,7 +114,7 @@ def plan(recipe: str | Path, overrides: Overrides = (), *, cluster: Cluster = No
     """The points, stages and jobs that a launch would run. Runs nothing and writes nothing."""
     profile = _profile(cluster)
     with rare_collection():
-        return Plan.of(validate(recipe, overrides), _store(root), profile)
+        return Plan.of(validate(recipe, overrides), Store(root), profile)
 
 
 def scripts(planned: Plan) -> list[str]:
@@ -192,7 +192,7 @@ def report(*runs: str | Run, output: str | Path | None = None, root: Root = None
     page = render(
         Results([run.folder for run in found], first.store), [p for run in found for p in status(run).problems()]
     )
-    compared = first.store.root / "reports" / f"{'+'.join(run.id[-8:] for run in found)[:200]}.html"
+    compared = first.store.comparison([run.folder for run in found])
     path = Path(output or (first.folder.report if len(found) == 1 else compared))
     write_bytes(path, page.encode())
     return path
@@ -234,6 +234,8 @@ def sync(run: str | Run | None = None, *, online: bool = False, root: Root = Non
 
 def gc(*runs: str | Run, delete: bool = False, root: Root = None) -> list[garbage.Garbage]:
     """What no run uses, once these runs are gone too. It is deleted only with `delete`."""
+    if not all(runs):
+        raise InputError("Name each run that is to go. gc never takes the latest by default.")
     dropped = [Run(run, root=root) for run in runs]
     if not (store := dropped[0].store if dropped else Store(root)).exists():
         raise InputError(f"There is no store at {store.root}.")
@@ -263,12 +265,8 @@ def schema(method: str) -> dict[str, Any]:
 
 def doctor(*, cluster: Cluster = None, timeout: float = 600, root: Root = None) -> Iterator[Check]:
     """Checks of this machine and of a cluster, each as it is made. The cluster's include a short job on two nodes."""
-    profile, store = _profile(cluster), _store(root)
+    profile, store = _profile(cluster), Store(root)
     return chain(check_machine(store), check_cluster(profile, store, timeout) if profile else ())
-
-
-def _store(root: Root) -> Store:
-    return Store(root)
 
 
 def _profile(cluster: Cluster) -> Profile | None:

@@ -111,3 +111,9 @@ def test_any_text_survives_any_separator(tmp_path, rows, separator):
         csv.writer(file, delimiter=separator).writerows([("scene name", "request"), *rows])
     table = read(tmp_path / "t.csv")
     assert list(zip(table["scene"], table["request"], strict=True)) == rows
+
+
+def test_a_title_that_reads_like_the_header_never_makes_the_header_a_row(tmp_path):
+    (path := tmp_path / "t.csv").write_text("Text\n\ntext\nA sentence.\n")
+    with pytest.raises(InputError, match="repeats the header, or the title above it"):
+        read(path, columns={"text": "text"})

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import sysconfig
 import venv
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -37,6 +38,7 @@ def test_the_wheel_has_every_methods_starter_and_pages(project, tmp_path, monkey
         for root in (project / "trustai", installed)
     )
     assert own == theirs
+    assert run("trustai", "--version") == f"trustai {version('trustai')}\n"
     for method in set(method_names()) - {"toy"}:
         assert "is valid" in run(
             "trustai", "validate", re.match(r"Wrote (\S+)\. ", run("trustai", "init", method, method))[1]

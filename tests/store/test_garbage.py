@@ -37,6 +37,27 @@ def test_pictures_stay_for_as_long_as_a_table_names_them(recipe, script, root):
     assert {path.name for path in root.glob("files/*/*")} == {*photos.table("plans")["image"]}
 
 
+def test_it_never_guesses(toy, root):
+    run = trustai.launch(toy())
+    with pytest.raises(InputError, match="never takes the latest"):
+        trustai.gc(None, delete=True)
+    (root / "archive").mkdir()
+    archived = run.folder.path.rename(root / "archive/kept")
+    assert trustai.gc() == []
+    (archived / "run.json").write_text('{"id": ')
+    with pytest.raises(InputError, match=r"archive/kept/run\.json is damaged"):
+        trustai.gc(delete=True)
+
+
+def test_a_run_takes_its_comparisons_along_and_its_namesakes_are_named(toy, cli):
+    first, second = trustai.launch(toy()), trustai.launch(toy(), ["suffix=x"])
+    compared = trustai.report(first, second)
+    assert f"same name stay: {first.id}" in cli("gc", second.folder.path, "--delete").stdout
+    assert not compared.exists()
+    with pytest.raises(InputError, match="There is no run"):
+        trustai.status(second)
+
+
 def test_a_live_run_is_refused_and_its_stages_stay(toy, cli, root):
     Path("hold-w3").touch()
     process = cli.start("launch", toy())

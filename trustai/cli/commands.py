@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
+lazy from importlib.metadata import version
 
 import typer
 
@@ -31,6 +32,13 @@ app = typer.Typer(
 )
 
 app.add_typer(study.app, name="study")
+
+
+@app.callback(invoke_without_command=True)
+def options(show: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    if show:
+        print(f"trustai {version('trustai')}")
+        raise typer.Exit
 
 
 @app.command()
@@ -123,7 +131,9 @@ def export(
     """Write a result table, with the swept keys as columns."""
     found = api.Run(run)
     rows = api.export(table, found, output=output)
-    print(f"Copied to {output}." if output.is_dir() else f"Wrote {len(rows):,} rows to {output}.")
+    print(
+        f"Copied to {output}." if output.is_dir() else f"Wrote {len(rows):,} row{'s' * (len(rows) != 1)} to {output}."
+    )
 
 
 @app.command()

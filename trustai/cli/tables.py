@@ -11,6 +11,8 @@ lazy from trustai.planning.planner import Plan
 lazy from trustai.reporting.headline import headline, title
 lazy from trustai.run.status import BROKEN, Status
 lazy from trustai.store.garbage import Garbage
+lazy from trustai.store.run_folder import RunFolder
+lazy from trustai.store.store import Store
 
 MAX_ROWS, MAX_SETTINGS = 40, 12
 SHOWN_OPTIONS = "partition", "cpus-per-task", "mem", "time"
@@ -96,10 +98,14 @@ def print_garbage(found: list[Garbage], deleted: bool) -> None:
         return print("Nothing is unused. To remove a run and what only it uses: trustai gc RUN")
     ordered = sorted(found, key=lambda own: (own.kind != "run", -own.size))
     _print(["kind", "MB", "path"], [[own.kind, f"{own.size / 1e6:.1f}", own.path] for own in ordered])
-    if rated := [own.path.name for own in found if own.kind == "run" and (own.path / "ratings").exists()]:
-        print(f"\nPeople's ratings of {', '.join(rated)} would go too.")
-    total = f"{len(found):,} things, {sum(own.size for own in found) / 1e6:,.1f} MB"
-    return print(f"\nDeleted {total}." if deleted else f"\n{total}. Nothing was deleted; add --delete.")
+    runs = [RunFolder(own.path) for own in found if own.kind == "run"]
+    if rated := [run.id for run in runs if (run.path / "ratings").exists()]:
+        print(f"\nThat includes people's ratings of {', '.join(rated)}.")
+    gone, names = {run.id for run in runs}, {run.name for run in runs}
+    if namesakes := [run.id for run in Store().runs() if run.name in names and run.id not in gone]:
+        print(f"\nOther runs of the same name stay: {', '.join(namesakes)}.")
+    total = f"{sum(own.size for own in found) / 1e6:,.1f} MB"
+    return print(f"\nDeleted {total}." if deleted else f"\n{total} in all. Nothing was deleted; add --delete.")
 
 
 def _print(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

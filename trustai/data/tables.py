@@ -76,7 +76,8 @@ def explained(source: Source) -> Iterator[None]:
     """Turns the ways in which a file cannot be read into InputError."""
     try:
         if not source.path.is_file():
-            raise InputError(f"There is no table at {source.path}.")
+            slash = " Write / between folders." * ("\\" in source.path.name)
+            raise InputError(f"There is no table at {source.path}.{slash}")
         yield
     except UnicodeDecodeError:
         raise InputError(f"{source.path} is not UTF-8 text. Save it as UTF-8 (in Excel, as CSV UTF-8).") from None
@@ -100,6 +101,8 @@ def _read(source: Source, grid: Grid, header: list[str]) -> Table:
                 raise ValueError(
                     f"there are {len(cells)} cells under {len(header)} headers. Quote a cell that holds the separator"
                 )
+            if grid.titled and not any(columns.values()) and _texts(cells) == _texts(header):
+                raise ValueError("it repeats the header, or the title above it. Remove one of them")
             for role, at in positions.items():
                 columns[role].append(text := _cell(cells, at, header[at], role in source.blank))
                 if role in source.files and text not in files:
@@ -188,6 +191,10 @@ def cell_text(value: Any) -> str:
 
 def _normal(header: str) -> str:
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", header).casefold())
+
+
+def _texts(cells: Sequence[Any]) -> list[str]:
+    return [text for cell in cells if (text := _normal(cell_text(cell)))]
 
 
 def _file(folder: Path, name: str) -> Path:

@@ -37,6 +37,8 @@ def explain(error: ValidationError, settings: Any) -> tuple[KeyPath, str]:
         return (*key, detail["loc"][-1]), "is required."
     if kind in ("model_type", "dict_type", "model_attributes_type"):
         return key, f"should be a block of settings, such as {{key: value}}; found {_shown(found)}."
+    if kind == "literal_error" and any(own["type"] == "dict_type" and own["input"] == found for own in error.errors()):
+        return key, f"should be {context['expected']} or a block of settings; found {_shown(found)}."
     if kind == "string_type" and type(found) in (int, float):
         return key, f"should be a string; found the number {found}. Put it in quotes."
     message = detail["msg"].removeprefix("Value error, ").replace("valid tuple", "list").replace("valid ", "")

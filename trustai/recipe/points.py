@@ -38,6 +38,9 @@ class Recipe:
         self._overrides = read_overrides(overrides)
         self._settings = {key: value for key, value in self._document.settings.items() if key != "sweep"}
         self.method_name = self._overrides.get("method", self._settings.get("method"))
+        for key in self._settings:
+            if key != "method" and key.lower() == "method":
+                raise self.error((key,), "unknown key. Did you mean 'method'?")
         try:
             self.method = find_method(self.method_name)
         except InputError as error:

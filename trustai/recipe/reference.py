@@ -1,6 +1,7 @@
 """The reference of recipes' keys, as Markdown, from the methods' own schemas."""
 
 import json
+from itertools import chain, count
 from typing import Any
 
 from trustai.recipe.registry import find_method
@@ -14,13 +15,14 @@ Every key of every method. `trustai schema --reference FILE` writes this page.
 """
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 WORDS = {"string": "text", "object": "mapping", "boolean": "true or false"}
-LONGEST_DEFAULT = 60
+LONGEST_DEFAULT = 400
 
 
 def reference(methods: list[str]) -> str:
     """A block that several methods have stands once."""
     page = _Page()
     for name in methods:
+        page.method = name
         page.add(f"method: {name}", schema := find_method(name).model_json_schema(), schema.get("$defs", {}))
     page.add("sweep", schema := Sweep.model_json_schema(), schema["$defs"])
     contents = ", ".join(_link(f"method: {name}", name) for name in methods)
@@ -30,6 +32,7 @@ def reference(methods: list[str]) -> str:
 class _Page:
     def __init__(self) -> None:
         self.sections: dict[str, str] = {}
+        self.method = ""
         self._titles: dict[str, str] = {}
 
     def add(self, title: str, block: Schema, blocks: dict[str, Schema], level: int = 2) -> None:
@@ -58,9 +61,9 @@ class _Page:
 
     def _block(self, block: Schema, blocks: dict[str, Schema]) -> str:
         if (content := json.dumps(block)) not in self._titles:
-            title = name = block["title"].replace("[", " of ").replace("]", "")
-            while title.lower() in map(str.lower, self.sections):
-                title = f"{name} {int(title.removeprefix(name) or 1) + 1}"
+            name, taken = block["title"].replace("[", " of ").replace("]", ""), {*map(str.lower, self.sections)}
+            titles = chain([name, f"{name} in {self.method}"], (f"{name} {at} in {self.method}" for at in count(2)))
+            title = next(own for own in titles if own.lower() not in taken)
             self._titles[content] = title
             self.add(title, block, blocks, level=3)
         return _link(self._titles[content], self._titles[content])

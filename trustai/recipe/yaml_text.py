@@ -64,6 +64,11 @@ def _index(node: Node, path: KeyPath, lines: dict[KeyPath, int], count: list[int
     elif isinstance(node, MappingNode):
         for key, value in node.value:
             if not isinstance(key.value, str) or not key.tag.endswith((":str", ":merge")):
-                raise InputError(f"{source}:{key.start_mark.line + 1}: a key must be text.")
+                comma = " Write a decimal point, not a comma." * (key.tag.endswith(":int") and not value.value)
+                raise InputError(f"{source}:{key.start_mark.line + 1}: a key must be text.{comma}")
+            if key.value.startswith("\xa0"):
+                raise InputError(
+                    f"{source}:{key.start_mark.line + 1}: it is indented with no-break spaces. Use spaces."
+                )
             lines[*path, key.value] = key.start_mark.line + 1
             _index(value, (*path, key.value), lines, count, source)

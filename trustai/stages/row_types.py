@@ -5,12 +5,28 @@ from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import polars as pl
+from pydantic import TypeAdapter, ValidationError
+
+from trustai.errors import InputError
 
 SCALARS: dict[type, pl.DataType] = {str: pl.String(), int: pl.Int64(), float: pl.Float64(), bool: pl.Boolean()}
 
 
 def schema(row: type) -> dict[str, pl.DataType]:
     return {name: _dtype(annotation) for name, annotation in get_type_hints(row).items()}
+
+
+def parsed(rows: pl.DataFrame, fields: dict[str, Any]) -> pl.DataFrame:
+    """A table's cells are text. Those whose field is declared a number or a bool become one; empty ones, null."""
+    for name, annotation in fields.items():
+        if rows.schema[name] == pl.String and {*(get_args(annotation) or [annotation])} <= {int, float, bool, NoneType}:
+            try:
+                values = [*map(TypeAdapter(annotation).validate_python, (cell or None for cell in rows[name]))]
+            except ValidationError as error:
+                detail = error.errors()[0]
+                raise InputError(f"The column {name!r} holds {detail['input'] or ''!r}. {detail['msg']}.") from None
+            rows = rows.with_columns(pl.Series(name, values, _dtype(annotation)))
+    return rows
 
 
 def plain(value: Any) -> Any:

@@ -60,6 +60,7 @@ class RowMapper:
         if "error" not in rows.columns:
             rows = rows.with_columns(error=pl.lit(None, pl.String))
         wanted = rows.filter(pl.col("error").is_null()).unique(FINGERPRINT, maintain_order=True)
+        wanted = row_types.parsed(wanted, self._fields)
         self._missing, self.progress = set(wanted[FINGERPRINT]), Progress(total=len(wanted))
         self._take_stored()
         self._report(self.progress)

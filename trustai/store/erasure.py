@@ -4,9 +4,7 @@ import shutil
 
 lazy import polars as pl
 
-from trustai.store.files import read_json
-from trustai.store.manifest import Manifest
-from trustai.store.run_folder import RunFolder
+from trustai.errors import InputError
 from trustai.store.store import Store
 
 PEOPLE = "people"
@@ -21,10 +19,10 @@ def erase(store: Store, participant: str, digests: set[str]) -> list[str]:
     tables = store.root.glob(f"stages/*/*/{PEOPLE}-*.parquet")
     keys = {path.parent.name for path in tables if participant in pl.read_parquet(path, glob=False)["participant"]}
     runs = []
-    for path in store.root.glob("*/run.json"):
+    for run in store.runs():
         try:
-            manifest, own = Manifest.from_json(read_json(path)), set[str]()
-        except KeyError, TypeError, ValueError:  # someone else's file, which must not stop an erasure
+            manifest, own = run.manifest, set[str]()
+        except InputError, KeyError, TypeError, ValueError:  # someone else's file, which must not stop an erasure
             continue
         for key, stage in manifest.stages.items():
             if (
@@ -34,15 +32,15 @@ def erase(store: Store, participant: str, digests: set[str]) -> list[str]:
             ):
                 own.add(key)
         if own:
-            for launch in RunFolder(path.parent).launches():
+            for launch in run.launches():
                 launch.cancel()
             keys |= own
-            runs.append(path.parent)
+            runs.append(run)
     # The runs go last, since they are the only record of what came of what.
     for key in keys:
         shutil.rmtree(store.stage(key).path, ignore_errors=not store.stage(key).path.exists())
+    for report in store.comparisons_of(runs):
+        report.unlink()
     for run in runs:
-        for report in store.root.glob(f"reports/*{run.name[-8:]}*.html"):
-            report.unlink()
-        shutil.rmtree(run)
-    return [run.name for run in runs]
+        shutil.rmtree(run.path)
+    return [run.id for run in runs]

@@ -55,6 +55,8 @@ def read_json(path: Path | str, attempts: int = 3) -> Any:
             return json.loads(file.read().decode())
     except FileNotFoundError, NotADirectoryError:
         return None
+    except ValueError:
+        raise InputError(f"{path} is damaged, as by a copy that broke off. Restore it, or delete it.") from None
     except OSError as error:
         if error.errno != errno.ESTALE or not attempts:  # on NFS, another machine has just replaced it
             raise

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from trustai.errors import InputError
 from trustai.store.files import read_json, write_bytes, write_json
 from trustai.store.lease import Lease
 from trustai.store.manifest import Manifest
@@ -48,12 +49,15 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.id = path.name
+        self.name = self.id.rpartition("-")[0]
         self.manifest_path = path / "run.json"
         self.report = path / "report.html"
 
     @cached_property
     def manifest(self) -> Manifest:
-        return Manifest.from_json(read_json(self.manifest_path))
+        if (content := read_json(self.manifest_path)) is None:
+            raise InputError(f"The run {self.id} is no longer in the store.")
+        return Manifest.from_json(content)
 
     def launches(self) -> list[Launch]:
         """Oldest first."""

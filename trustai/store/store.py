@@ -14,6 +14,7 @@ from trustai.store.run_folder import RunFolder
 from trustai.store.stage_folder import Result, StageFolder
 
 FORMAT = 1
+LONGEST_NAME = 200
 
 
 class Store:
@@ -79,14 +80,27 @@ class Store:
         manifests = sorted(self.root.glob("*/run.json"), key=lambda path: path.stat().st_mtime_ns, reverse=True)
         return [RunFolder(path.parent) for path in manifests]
 
+    def comparison(self, runs: list[RunFolder]) -> Path:
+        """Where the report that compares these runs is kept."""
+        return self.root / "reports" / f"{'+'.join(run.id[-8:] for run in runs)[:LONGEST_NAME]}.html"
+
+    def comparisons_of(self, runs: list[RunFolder]) -> set[Path]:
+        """The reports that hold any of these runs, or that may, since their name was cut."""
+        reports = [*self.root.glob("reports/*.html")]
+        return {path for run in runs for path in reports if run.id[-8:] in path.stem or len(path.stem) == LONGEST_NAME}
+
     def find_run(self, reference: str | None) -> RunFolder:
-        """The run with this id, or the latest with this name, or the latest of all."""
+        """The run with this id or folder, or the latest with this name, or the latest of all."""
         if not (runs := self.runs()):
             raise InputError(f"There are no runs in {self.root}. Launch a recipe, or set TRUSTAI_ROOT.")
-        names = [run.id.rpartition("-")[0] for run in runs]
-        for run, name in zip(runs, names, strict=True):
-            if reference in (None, run.id) or slug(reference or "") == name:
+        for run in runs:
+            if (
+                reference is None
+                or run.path in (self.root / reference, Path(reference).absolute())
+                or slug(reference) == run.name
+            ):
                 return run
+        names = [run.name for run in runs]
         latest = ", ".join(run.id for run in runs[:5])
         raise InputError(
             f"There is no run {reference!r}.{did_you_mean(str(reference), names)} The latest are {latest}."

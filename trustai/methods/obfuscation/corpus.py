@@ -123,7 +123,10 @@ class Known(Stage):
         counts = dict(corpus["author"].str.to_lowercase().value_counts().iter_rows())
         authors = {name.lower(): name for name in [*corpus["author"], *targets["author"]]}
         if len(authors) < 2:
-            raise InputError("Attribution needs texts of two authors or more, and these are all by one.")
+            raise InputError(
+                "Attribution needs texts of two authors or more, and these are all by one. "
+                "If `data.limit` cuts the others off, raise it."
+            )
         if few := [
             f"{name} has {counts.get(own, 0)}" for own, name in authors.items() if counts.get(own, 0) < FEWEST_TEXTS
         ]:
