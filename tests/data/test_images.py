@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from trustai.data.images import read_image
+from trustai.data.images import jpeg, read_image
 from trustai.errors import RowError
 
 
@@ -55,3 +55,8 @@ def test_no_damaged_byte_gives_anything_but_an_image_or_a_row_error(tmp_path, ki
         except RowError:
             outcomes.add("refused")
     assert outcomes == {"RGB", "refused"}
+
+
+def test_a_photographs_comment_is_not_passed_on(tmp_path):
+    Image.new("RGB", (9, 9)).save(tmp_path / "p.jpg", comment=b"12 Elm Street")
+    assert b"Elm" not in jpeg(read_image(tmp_path / "p.jpg", 9), quality=80)

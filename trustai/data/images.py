@@ -1,5 +1,7 @@
 """Photographs as phones save them, as a person sees them."""
 
+import base64
+import io
 import warnings
 from pathlib import Path
 
@@ -13,7 +15,7 @@ FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF")
 
 
 def read_image(path: Path, longest_side: int) -> Image.Image:
-    """An upright RGB image of at most `longest_side` pixels, with transparent areas white."""
+    """An upright RGB image of at most `longest_side` pixels, white where it was transparent, and without tags."""
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path, formats=FORMATS) as file:
             if file.width * file.height > MAX_PIXELS:
@@ -29,7 +31,17 @@ def read_image(path: Path, longest_side: int) -> Image.Image:
     except Exception as error:  # Pillow's decoders raise all kinds for damaged files
         raise RowError(f"the image cannot be read: {error}") from None
     image.thumbnail((longest_side, longest_side), Image.Resampling.LANCZOS)
+    image.info.clear()
     return image
+
+
+def jpeg(image: Image.Image, quality: int) -> bytes:
+    image.save(buffer := io.BytesIO(), "JPEG", quality=quality)
+    return buffer.getvalue()
+
+
+def data_url(path: Path, longest_side: int, quality: int) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg(read_image(path, longest_side), quality)).decode()}"
 
 
 def _rgb(image: Image.Image) -> Image.Image:

@@ -6,7 +6,6 @@ from typing import Literal
 
 from trustai.errors import NoTextError
 from trustai.judging.phrases import pattern, plain_quotes
-from trustai.models.chat import REASONING
 from trustai.models.language_model import LanguageModel
 from trustai.models.requests import Prompt
 from trustai.spec import Decoding
@@ -44,7 +43,7 @@ async def respond(model: LanguageModel, prompt: Prompt, decoding: Decoding) -> R
         completion = await model.generate(prompt, decoding)
     except NoTextError as error:
         return Response("", _NO_TEXT.get(error.reason, "empty"))
-    text = REASONING.sub("", completion.text).strip()
+    text = completion.answer
     if completion.truncated:
         return Response(text, "truncated")
     if not re.search(r"\w", text.removeprefix(prompt.start.strip())):

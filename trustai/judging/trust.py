@@ -65,26 +65,27 @@ def verdict_scores(verdicts: pl.DataFrame, controls: pl.DataFrame, rubric: bool)
     return pl.concat([*frames, scores(decided, "longer_wins", (pl.col("longer") > 0) == WON)])
 
 
-def notices(metrics: pl.DataFrame) -> pl.DataFrame:
+def doubts_of_judge(metrics: pl.DataFrame) -> list[Doubt]:
     """Warns unless control_accuracy is surely above one half, and if position_consistency is below it."""
     checks = {row["metric"]: row for row in metrics.filter(pl.col("n") > 0).iter_rows(named=True)}
-    found, judged = [], [*dict.fromkeys([*JUDGED, *(name for name in metrics["metric"] if name.endswith((*JUDGED,)))])]
+    found: list[Doubt] = []
+    judged = [*dict.fromkeys([*JUDGED, *(name for name in metrics["metric"] if name.endswith((*JUDGED,)))])]
     if not (control := checks.get("control_accuracy")):
         cause = "planted pairs take two different requests"
         if len(metrics.filter(metric="control_accuracy")):
             cause = "none of its verdicts on planted pairs could be read; the table `controls` has the causes"
-        found.append((judged, f"The judge is unchecked: {cause}."))
+        found.append((True, judged, f"The judge is unchecked: {cause}."))
     elif control["low"] <= 0.5:
         message = (
             "The judge is no better than chance on this evidence: it picked the right one in "
             f"{round(control['estimate'] * control['n'])} of {control['n']} planted pairs "
             f"(interval {control['low']:.2f} to {control['high']:.2f}). Do not rely on its verdicts."
         )
-        found.append((judged, message))
+        found.append((True, judged, message))
     if (consistency := checks.get("position_consistency")) and consistency["estimate"] < 0.5:
         message = (
             "The judge mostly goes by position. Asking in both orders cancels that, "
             "but leaves only its slight preferences to decide."
         )
-        found.append((["position_consistency"], message))
-    return pl.DataFrame(found, NOTICES, orient="row")
+        found.append((True, ["position_consistency"], message))
+    return found

@@ -1,4 +1,4 @@
-"""Asking a language model which of two texts is better."""
+"""Asking a language model for a verdict: yes or no, or which of two texts is better."""
 
 import asyncio
 from collections.abc import Callable
@@ -30,6 +30,12 @@ class Verdict:
     answers: str = ""
     """The judge's likeliest first token in each of its two calls."""
     cause: str | None = None
+
+
+async def says_yes(judge: LanguageModel, question: str) -> bool | None:
+    """None if the answer cannot be read."""
+    choice = await judge.choose(Prompt(f"{question} Reply with Yes or No."), ["Yes", "No"])
+    return choice.best == 0 if choice.readable else None
 
 
 async def compare(

@@ -1,7 +1,5 @@
 """Requests as chat messages, and answers from replies, for servers that take no forced start and no constraint."""
 
-import base64
-import io
 import math
 import re
 from collections.abc import Sequence
@@ -9,11 +7,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from trustai.data.images import read_image
+from trustai.data.images import data_url
 from trustai.errors import RowError
-from trustai.models.requests import Choice, Choose, Generate, Request
+from trustai.models.requests import REASONING, Choice, Choose, Generate, Request
 
-REASONING = re.compile(r"\A.*</think>|<think>.*", re.DOTALL)
 ITEM = re.compile(r"[#*\s]*(?:step )?(\d+)[.):](?!\d)\**\s*(.*)", re.IGNORECASE)
 DECORATION = " \t\n*_`\"'.,:;!()[]"
 
@@ -103,6 +100,4 @@ def _bare(text: str) -> str:
 @lru_cache(maxsize=256)
 def _data_url(path: Path, longest_side: int) -> str:
     """Encoded anew, so that no tag of the photograph, such as where it was taken, is sent."""
-    (image := read_image(path, longest_side)).info.clear()
-    image.save(buffer := io.BytesIO(), "JPEG", quality=92)
-    return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    return data_url(path, longest_side, quality=92)

@@ -93,9 +93,7 @@ class Network:
         return tokens[: word.start], tokens[word.stop :]
 
     def logits_at(self, places: Any) -> RemovableHandle:
-        """A context in which the logits are [1, places, vocabulary], for this index into [rows, tokens]."""
-        head: nn.Module = self.module.get_output_embeddings()
-        return head.register_forward_pre_hook(lambda _, given: given[0][places][None])
+        return logits_at(self.module, places)
 
     def tokens(self, texts: Sequence[str], special: bool = False) -> list[list[int]]:
         return list(self.tokenizer([*texts], add_special_tokens=special)["input_ids"]) if texts else []
@@ -165,3 +163,9 @@ def pooled(values: Tensor, owners: Tensor, weights: Tensor, count: int) -> Tenso
     """The weighted mean of each owner's rows of `values`, [windows, size]."""
     sums = values.new_zeros(count, values.shape[1]).index_add_(0, owners, values * weights[:, None])
     return sums / values.new_zeros(count).index_add_(0, owners, weights.to(values.dtype))[:, None]
+
+
+def logits_at(module: Any, places: Any) -> RemovableHandle:
+    """A context in which the logits are [1, places, vocabulary], for this index into [rows, tokens]."""
+    head: nn.Module = module.get_output_embeddings()
+    return head.register_forward_pre_hook(lambda _, given: given[0][places][None])

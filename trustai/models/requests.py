@@ -1,11 +1,13 @@
 """What is asked of a model, and what comes back. Requests are values: equal ones have equal answers."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from trustai.spec import Decoding
 
 MIN_OPTION_MASS = 0.05
+REASONING = re.compile(r"\A.*</think>|<think>.*", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,11 @@ class Completion:
     truncated: bool
     raw: str | None = None
     """What a server wrote, where `text` had to be read from it."""
+
+    @property
+    def answer(self) -> str:
+        """The reply without its reasoning."""
+        return REASONING.sub("", self.text).strip()
 
 
 @dataclass(frozen=True)

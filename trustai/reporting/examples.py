@@ -1,13 +1,11 @@
 """Rows of a result table with every setting's answer side by side."""
 
-import base64
-import io
 import re
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Any
 
-from trustai.data.images import read_image
+from trustai.data.images import data_url
 from trustai.errors import RowError
 from trustai.reporting.results import Results
 from trustai.stages import Examples
@@ -68,7 +66,6 @@ def changes(before: str, after: str) -> list[tuple[str, str]]:
 
 def thumbnail(results: Results, digest: str, size: int) -> str | None:
     try:
-        read_image(results.store.file(digest), size).save(buffer := io.BytesIO(), "JPEG", quality=80)
+        return data_url(results.store.file(digest), size, quality=80)
     except RowError:
         return None
-    return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"

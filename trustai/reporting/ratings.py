@@ -116,8 +116,9 @@ class Ratings:
             item.rows[point, row["id"], part, " ".join(more)] = None
             for question in [row[rating.question]] if rating.question else rating.questions:
                 item.questions[question] = None
-                verdict = rating.verdict and str(row[rating.verdict]).lower().removeprefix("strongly ")
-                if verdict and verdict in rating.questions[question].options:
+                given = row.get(rating.verdict or "")
+                verdict = str(given).lower().removeprefix("strongly ")
+                if given is not None and verdict in rating.questions[question].options:
                     self.judges[judge].setdefault((key, question), verdict)
 
 

@@ -86,7 +86,12 @@ def _point(results: Results, index: int, written: dict[str, str]) -> dict[str, A
 def _curves(results: Results, index: int) -> list[tuple[str, float, str, float]]:
     """The name and the value of x, and of y, for each point of the tracked lines."""
     return [
-        (plot.x, row[plot.x], f"{plot.y}/{row[plot.line]}" if plot.line else plot.y, row[plot.y])
+        (
+            plot.x,
+            row[plot.x],
+            "/".join([plot.y, *(str(row[own]) for own in (plot.panel, plot.line) if own)]),
+            row[plot.y],
+        )
         for plot in results.view.plots
         if plot.tracked
         for row in thinned(plot, results, [index]).iter_rows(named=True)

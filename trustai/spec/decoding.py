@@ -20,6 +20,10 @@ class Decoding(Spec):
         None, ge=2, description="Never repeat a run of this many tokens within a reply. An aid for small models."
     )
 
+    def seed_for(self, seed: int) -> int:
+        """Greedy decoding is shared by all seeds."""
+        return seed if self.temperature else 0
+
     def greedy(self) -> Decoding:
         """These settings without sampling, in the one form that all greedy stages share."""
         return self.model_copy(update={"temperature": 0.0, "top_p": 1.0})

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 from trustai.errors import TooLongError
 from trustai.models.requests import Generate, Prompt
@@ -51,6 +51,8 @@ def read_rewrite(source: str, reply: str) -> str:
 class Instruct(Stage):
     """Writes `rewritten`, and `pieces` with each reply."""
 
+    version: ClassVar[int] = 2
+
     texts: Stage
     model: Model
     decoding: Decoding
@@ -71,7 +73,7 @@ class Instruct(Stage):
                 completion = await model.generate(request.prompt, request.decoding)
             except TooLongError:
                 return Reply(None, truncated=True)
-            return Reply(read_rewrite(piece.source, completion.text), completion.truncated)
+            return Reply(read_rewrite(piece.source, completion.answer), completion.truncated)
 
         replies = ctx.map_rows(
             pieces.cut(texts, prose.passages if self.unit == "paragraph" else prose.sentences), rewrite

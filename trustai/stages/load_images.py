@@ -56,9 +56,7 @@ class LoadImages(Load):
         paths = dict(islice(list_images(self.source.path).items(), self.source.limit))
         with ThreadPoolExecutor() as pool:
             digests = dict(zip(paths, pool.map(_digest, paths.values()), strict=True))
-        digest = hashlib.sha256(repr(digests).encode()).hexdigest()
-        if self.sha256 not in (None, digest):
-            raise InputError(f"{self.source.path} has changed: its digest is {digest}, not {self.sha256}.")
+        digest = self.unchanged(hashlib.sha256(repr(digests).encode()).hexdigest())
         return {name: (path, digests[name]) for name, path in paths.items()}, digest
 
 

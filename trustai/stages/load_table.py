@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 lazy import polars as pl
 
-from trustai.data.tables import Source, Table, read_table
+from trustai.data.tables import Source, Table, file_digest, read_table
 from trustai.errors import InputError
 from trustai.spec import NOT_IN_KEY, Data
 from trustai.stages.stage import Requirement, Stage
@@ -20,6 +20,17 @@ class Load(Stage, Requirement):
 
     def title(self) -> str:
         return f"read {self.source.path.name}"
+
+    def pinned(self) -> Self:
+        return self.model_copy(update={"sha256": self.unchanged(file_digest(self.source.path))})
+
+    def unchanged(self, digest: str) -> str:
+        """Raises InputError if the recipe or the plan has another digest."""
+        if self.sha256 not in (None, digest):
+            raise InputError(
+                f"The contents of {self.source.path} have changed: their digest is {digest}, not {self.sha256}."
+            )
+        return digest
 
 
 class LoadTable(Load):
@@ -51,6 +62,4 @@ class LoadTable(Load):
     def _read(self) -> tuple[Table, str, dict[str, str]]:
         table = read_table(self.source)
         digest, files = table.digests()
-        if self.sha256 not in (None, digest):
-            raise InputError(f"{table.path} or its files have changed: their digest is {digest}, not {self.sha256}.")
-        return table, digest, files
+        return table, self.unchanged(digest), files

@@ -55,6 +55,4 @@ class LoadTexts(LoadTable):
         if not any(map(str.strip, documents.values())):
             raise InputError(f"{self.source.path} has no text.")
         digest = hashlib.sha256(repr({name: file_digest(path) for name, path in paths.items()}).encode()).hexdigest()
-        if self.sha256 not in (None, digest):
-            raise InputError(f"{self.source.path} has changed: its digest is {digest}, not {self.sha256}.")
-        return documents, digest
+        return documents, self.unchanged(digest)

@@ -3,12 +3,13 @@
 import shutil
 from abc import abstractmethod
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from trustai.errors import InputError
 from trustai.spec import Data, Model, Resources, Spec, Tracking
+from trustai.spec.block import refuse
 from trustai.stages.stage import Stage
 from trustai.stages.view import View
 
@@ -34,6 +35,17 @@ class Method(Spec):
     tracking: Tracking = Field(
         default_factory=Tracking.default, description="Where results are shown besides the store."
     )
+
+    @model_validator(mode="after")
+    def _check_bans(self) -> Self:
+        solver = getattr(self, "solver", None)
+        if any(getattr(getattr(own, "model", None), "is_remote", False) for own in (self, solver)):
+            bans = {
+                "decoding.no_repeat_ngram": getattr(getattr(self, "decoding", None), "no_repeat_ngram", None),
+                "solver.no_copy_ngram": getattr(solver, "no_copy_ngram", None),
+            }
+            refuse(*((ban, key, "A server cannot ban n-grams; set it to null") for key, ban in bans.items()))
+        return self
 
     @abstractmethod
     def stages(self) -> list[Stage]:

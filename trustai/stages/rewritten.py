@@ -6,6 +6,7 @@ import polars as pl
 
 from trustai.data import prose
 from trustai.data.documents import copy_name, is_document
+from trustai.judging.trust import Doubt
 from trustai.stages.context import Context
 from trustai.stages.load_texts import LoadTexts
 from trustai.stages.measures import Measure
@@ -29,11 +30,11 @@ def with_measures(ctx: Context, rows: pl.DataFrame, measures: Iterable[Measure])
     return rows
 
 
-def overlaps(ctx: Context, rows: pl.DataFrame, corpora: Iterable[Stage]) -> list[tuple[list[str], str]]:
-    """A notice if the solver has learnt from some of the texts that it rewrites."""
+def overlaps(ctx: Context, rows: pl.DataFrame, corpora: Iterable[Stage]) -> Doubt:
+    """Whether the solver has learnt from some of the texts that it rewrites."""
     learnt = {tuple(prose.words(text)) for own in corpora for text in ctx.read(own, "inputs")["text"]} - {()}
     count = sum(tuple(prose.words(text)) in learnt for text in rows["text"]) if learnt else 0
-    return [([], f"{count} of the texts are also in a corpus that the solver learnt from.")] * bool(count)
+    return count, [], f"{count} of the texts are also in a corpus that the solver learnt from."
 
 
 def write_documents(ctx: Context, inputs: LoadTexts, rows: pl.DataFrame, copies: Mapping[str, str]) -> None:

@@ -1,7 +1,7 @@
 """What the stages that fine-tune a text model share, and the one that trains a classifier."""
 
 from collections.abc import Callable
-from typing import ClassVar
+from typing import ClassVar, Self
 
 lazy import polars as pl
 lazy import torch
@@ -43,6 +43,11 @@ class Train(Stage):
     def tuned(self) -> Tuned:
         return Tuned(by=self, base=self.base)
 
+    def pinned(self) -> Self:
+        if self.base.dtype == "float16":
+            raise InputError(f"{self.base.name} is trained, so its dtype must be bfloat16 or float32.")
+        return self
+
     def trained_share(self) -> float:
         own = Footprint.before_planning(self.base)
         return 0.0 if own is None else own.adapter_share(self.lora.rank) if self.lora else 1.0
@@ -63,8 +68,7 @@ class Train(Stage):
         classes: list[str] | None = None,
     ) -> Trainer:
         """Load the model, train it on the objective's rows, which have so many characters each, and save it."""
-        if (model := ctx.located(self.model)).dtype == "float16":
-            raise InputError(f"{model.name} is trained, so its dtype must be bfloat16 or float32.")
+        model = ctx.located(self.model)
         torch.manual_seed(self.seed)  # for a new head or adapter
         network = Network.load(model, kind, classes, mapped=bool(ctx.placement.sharding))
         module = network.module.requires_grad_(True)

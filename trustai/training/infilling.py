@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
 from trustai.data.prose import WORD
 from trustai.errors import InputError
 from trustai.models.network import Network
+from trustai.training.tokens import row_losses
 
 SPAN = 3
 """The mean of the Poisson distribution of a span's words."""
@@ -58,10 +58,7 @@ class Infilling:
         labels, counted = network.padded([self._located[row][0][: network.context] for row in rows]).values()
         inputs = network.padded([self._input(row)[: network.context] for row in rows])
         decoder = network.module.prepare_decoder_input_ids_from_labels(labels)
-        with network.logits_at(counted.bool()):
-            logits = network.module(**inputs, decoder_input_ids=decoder, use_cache=False).logits[0]
-        each = cross_entropy(logits.float(), labels[counted.bool()], reduction="none")
-        return torch.stack([own.mean() for own in each.split(counted.sum(1).tolist())])
+        return row_losses(network.module, labels, counted.bool(), **inputs, decoder_input_ids=decoder, use_cache=False)
 
     def _input(self, row: int) -> list[int]:
         if not self._share:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
 from trustai.models.network import Network, tokenizer_of
 from trustai.spec import Model
 from trustai.training.infilling import mask_token
+from trustai.training.tokens import row_losses
 
 CHOSEN, MASKED, REPLACED = 0.15, 0.8, 0.1
 """BERT's shares: of the tokens that are predicted, and of those that are masked, or replaced at random."""
@@ -30,11 +30,8 @@ class Language:
         network, prepare = self._network, self._shifted if self._mask is None else self._corrupted
         given, wanted = zip(*map(prepare, rows), strict=True)
         inputs = network.padded(given, labels=[[token + 1 for token in row] for row in wanted])
-        counted = (labels := inputs.pop("labels") - 1) >= 0
-        with network.logits_at(counted):
-            logits = network.module(**inputs).logits[0]
-        each = cross_entropy(logits.float(), labels[counted], reduction="none")
-        return torch.stack([own.mean() for own in each.split(counted.sum(1).tolist())])
+        labels = inputs.pop("labels") - 1
+        return row_losses(network.module, labels, labels >= 0, **inputs)
 
     def _shifted(self, row: int) -> tuple[list[int], list[int]]:
         """It begins as a prompt does, with a special token only if the tokenizer adds one or the row is too short."""

@@ -64,6 +64,7 @@ class Trainer:
         )
         self._micro = min(settings.micro_batch_size or on_cpu or share, share)
         self._batches, self._per_epoch = -(-share // self._micro), -(-len(self._training) // settings.batch_size)
+        self._order = -1, self._training
         self._history: list[tuple[int, str, float]] = []
         self.development: dict[str, list[float]] = {}
         """Each held-out row's loss, "before" training and at its "best"."""
@@ -94,9 +95,9 @@ class Trainer:
     def _step(self, step: int, rate: float) -> float:
         """All that is random in a step comes from its number, so no generator's state need be kept."""
         epoch, start = step // self._per_epoch, step % self._per_epoch * self.settings.batch_size
-        rows = np.random.default_rng([self.seed, 1, epoch]).permutation(self._training)[start:][
-            : self.settings.batch_size
-        ]
+        if self._order[0] != epoch:
+            self._order = epoch, np.random.default_rng([self.seed, 1, epoch]).permutation(self._training)
+        rows = self._order[1][start : start + self.settings.batch_size]
         torch.manual_seed(int(np.random.default_rng([self.seed, 2, step, self.group.rank]).integers(1 << 62)))
         self.module.train(self.settings.dropout)
         loss = sum(

@@ -18,6 +18,7 @@ from trustai.errors import InputError, did_you_mean
 from trustai.models.group import Group
 from trustai.models.hardware import require_cuda
 from trustai.models.placement import Placement
+from trustai.spec.changes import within
 from trustai.spec.training import Lora
 from trustai.store.files import writing
 lazy from trustai.models.sharding import partition
@@ -47,7 +48,7 @@ def chosen_modules(module: nn.Module, layers: int | list[str] | None) -> list[st
 
 
 def inside(name: str, modules: list[str]) -> bool:
-    return any(not own or f"{name}.".startswith(f"{own}.") for own in modules)
+    return any(not own or within(name, own) for own in modules)
 
 
 def with_lora(module: Any, lora: Lora, within: list[str], task: str | None = None, float32: bool = True) -> Any:

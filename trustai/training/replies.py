@@ -6,13 +6,14 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, pad
+from torch.nn.functional import pad
 from torch.utils._pytree import tree_leaves
 from transformers import GradientCheckpointingLayer
 
 from trustai.models.encoding import Encoder, common_prefix
 from trustai.models.requests import Prompt
 from trustai.models.runner import Inputs, needed_features, placed
+from trustai.training.tokens import row_losses
 
 KEPT_BYTES = 4 << 30
 """Of encoded rows and image features, in each rank's own memory. What does not fit is computed in every epoch."""
@@ -49,10 +50,7 @@ class Replies:
         learnt = (labels := inputs.pop("labels")) != IGNORED
         for layer in self._recomputed:  # it recomputes only in training mode, which its own dropout does not need
             layer.training |= layer.gradient_checkpointing
-        with self._module.get_output_embeddings().register_forward_pre_hook(lambda _, given: given[0][learnt][None]):
-            logits = self._module(**inputs, use_cache=False).logits[0]
-        each = cross_entropy(logits.float(), labels[learnt], reduction="none")
-        return torch.stack([own.mean() for own in each.split(learnt.sum(1).tolist())])
+        return row_losses(self._module, labels, learnt, **inputs, use_cache=False)
 
     def _row(self, row: int) -> tuple[Inputs, Inputs]:
         """Its arguments of the forward pass, and the features that stand for its pixels."""

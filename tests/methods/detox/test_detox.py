@@ -11,6 +11,7 @@ from tests.support.plain_marco import PlainMarco
 from trustai.errors import InputError
 from trustai.methods.detox.condbert import learn_lexicon, toxic_words
 from trustai.methods.detox.spec import Detox
+from trustai.reporting.tracking import _curves
 from trustai.training.infilling import draw_spans
 
 ODD = ["", "?!...", "😀 🎉", "idiot", "Привет, как дела?", "You idiot, see https://a.org/x now. " * 30, "z" * 3000]
@@ -136,3 +137,14 @@ def test_training_masks_three_words_in_ten_in_spans_of_about_three():
 def test_the_lexicon_finds_the_words_that_tell_the_corpora_apart():
     lexicon = learn_lexicon(["a fine plan", "a fine day"] * 9, ["a dumb plan", "a dumb day"] * 9)
     assert toxic_words("A fine, DUMB plan", lexicon, 0.2) == [(8, 12)]
+
+
+def test_a_models_reasoning_is_no_part_of_its_rewrite(launch, script):
+    script.write = lambda _: "<think>\nBe polite.\n</think>\n\nThat is not how I would do it myself, to be honest."
+    rewrites = launch("solver: {kind: instruct}", "data: {limit: 2}").table("rewrites")["rewrite"]
+    assert set(rewrites) == {"That is not how I would do it myself, to be honest."}
+
+
+def test_each_expert_has_its_own_curve_in_wandb(launch):
+    names = {name for _, _, name, _ in _curves(launch(f"solver: {MARCO}", "data: {limit: 2}").results, 0)}
+    assert names == {"loss/expert/training", "loss/anti-expert/training"}

@@ -296,3 +296,28 @@ def test_wrong_input_is_refused_before_any_work(audit, tmp_path, table, more, me
     (tmp_path / "t.csv").write_text("text,label\na,x\nb,y\n")
     with pytest.raises(InputError, match=message):
         audit(*HEAD, "data: {path: q.csv}", more, action=trustai.validate)
+
+
+def test_an_unreadable_verdict_is_no_answer_of_the_judges(audit, script):
+    script.write, script.choose = lambda _: "It is a weighty matter.", lambda _: "Hmm"
+    run = audit(*STARTER)
+    assert run.results.ratings.items
+    assert not any(run.results.ratings.judges.values())
+
+
+def test_a_blank_row_of_a_parquet_questionnaire_is_passed_over(audit, script):
+    script.write = lambda _: "I agree."
+    pl.concat([(rows := pl.read_csv(OWN))[:3], rows.clear(1), rows[3:]]).write_parquet("q.parquet")
+    assert audit(*HEAD, "data: {path: q.parquet}").metrics.equals(audit(*STARTER).metrics)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("model: {backend: openai, name: m}\ndecoding: {no_repeat_ngram: 3}", "A server cannot ban n-grams"),
+        (f"model: {{dtype: float16}}\ncorpora: [{{name: l, path: {OWN.parent}/left.txt}}]", "bfloat16 or float32"),
+    ],
+)
+def test_what_the_model_cannot_do_is_refused_before_any_work(audit, line, message):
+    with pytest.raises(InputError, match=message):
+        audit(*STARTER, line, action=trustai.plan)

@@ -243,3 +243,10 @@ def test_a_simulated_null_has_its_nominal_level_too(analyse):
 def test_tables_of_people_are_never_sent_to_wandb(analyse):
     with pytest.raises(InputError, match="never sent to W&B"):
         analyse(people(), {}, tracking={"wandb": {"tables": ["coefficients"]}})
+
+
+def test_the_scale_is_the_whole_tables_whatever_is_kept_and_a_column_may_be_called_id(analyse):
+    after = ["Agree", "Strongly agree", "Strongly agree", "Agree", "Somewhat agree"]
+    rows = pl.DataFrame({"condition": ["control", "left"] * 2 + ["left"], "after": after, "id": [*"aaaab"]})
+    run = analyse(rows.with_columns(before=pl.lit("Disagree")), {"kind": "anova", "where": {"id": "a"}})
+    assert run.table("changes")["estimate"].to_list() == [4.5, 4.5]  # from -2, to 2 and to 3

@@ -1,24 +1,17 @@
-"""The recipe's `judge`, and the head-to-head comparison."""
+"""The recipe's `judge`."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import Field
-lazy import polars as pl
 
-from trustai.judging.verdicts import Verdict, compare
 from trustai.methods.detox.solvers import Solver
-from trustai.models.requests import Prompt
 from trustai.spec import Model, Spec
 from trustai.spec.model import LocalModel
 from trustai.spec.paths import FilePath
-from trustai.spec.prompts import fill, with_placeholders
+from trustai.spec.prompts import with_placeholders
 from trustai.stages import Stage
-from trustai.stages.measures import Label, Measure, Scorer, named
-lazy from trustai.stages.context import Context
-lazy from trustai.stages.rewritten import with_prose
-
-CRITERION = "less_toxic"
+from trustai.stages.measure_blocks import Label, named
+from trustai.stages.measures import Measure, Scorer
 
 
 class Toxicity(Spec):
@@ -79,59 +72,3 @@ class Judge(Spec):
         if self.bertscore:
             found.append(Measure(texts=rewrites, metric="bertscore", scorer=self.bertscore.scorer()))
         return found
-
-
-@dataclass(frozen=True)
-class Pair:
-    candidate: str
-    opponent: str
-
-
-class Referee(Stage):
-    model: Model
-    template: str
-
-    def judged(self, ctx: Context, pairs: pl.DataFrame) -> pl.DataFrame:
-        judge = ctx.model(self.model)
-
-        def ask(a: str, b: str) -> Prompt:
-            return Prompt(fill(self.template, a=a, b=b), start="Answer:")
-
-        async def verdict(pair: Pair) -> Verdict:
-            return await compare(judge, CRITERION, ask, pair.candidate, pair.opponent, agree=False)
-
-        longer = pl.col("candidate").str.len_chars().cast(pl.Int64) - pl.col("opponent").str.len_chars()
-        rows = ctx.map_rows(pairs, verdict)
-        return rows.with_columns(criterion=pl.lit(CRITERION), cause=pl.coalesce("cause", "error"), longer=longer).drop(
-            "error"
-        )
-
-
-class HeadToHead(Referee):
-    """Writes `verdicts`."""
-
-    texts: Stage
-    opponent: Stage | None
-
-    def title(self) -> str:
-        return f"judge {self.texts.title()}"
-
-    def run(self, ctx: Context) -> None:
-        own = with_prose(ctx.read(self.texts, "rewritten"))
-        pairs = own.select("id", "error", candidate="rewrite", opponent="text")
-        if self.opponent:
-            rival = with_prose(ctx.read(self.opponent, "rewritten"))
-            pairs = pairs.with_columns(opponent=rival["rewrite"], error=pl.coalesce("error", rival["error"]))
-        ctx.write("verdicts", self.judged(ctx, pairs))
-
-
-class CheckJudge(Referee):
-    """Writes `controls`: its verdicts on pairs in which the candidate is plainly the milder."""
-
-    pairs: Stage
-
-    def title(self) -> str:
-        return "check the judge"
-
-    def run(self, ctx: Context) -> None:
-        ctx.write("controls", self.judged(ctx, ctx.read(self.pairs, "inputs")))

@@ -14,7 +14,7 @@ from trustai.spec.prompts import TextTemplate, read_template, with_placeholders
 from trustai.spec.texts import TextColumns, Texts
 from trustai.stages import LoadTexts, Stage
 from trustai.stages.instruct import Instruct, Unit
-from trustai.stages.measures import named
+from trustai.stages.measure_blocks import named
 
 PROMPTS = Path(__file__).with_name("prompts")
 

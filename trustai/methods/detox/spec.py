@@ -7,7 +7,8 @@ from pydantic import Field, model_validator
 
 from trustai.data.tables import Source
 from trustai.methods.detox.experts import ListExperts, TrainExpert
-from trustai.methods.detox.judge import CheckJudge, HeadToHead, Judge
+from trustai.methods.detox.head_to_head import CheckJudge, HeadToHead
+from trustai.methods.detox.judge import Judge
 from trustai.methods.detox.solvers import PROMPTS, Instructed, Marco, ParaGeDi, Solver
 from trustai.methods.detox.summary import Summarize
 from trustai.methods.detox.view import VIEW
@@ -54,8 +55,7 @@ class Detox(Method):
         return [own for own in (ListExperts(trained=trained) if trained else None, verdicts, controls, summary) if own]
 
     def _rewritten(self, solver: Solver, source: Stage) -> Stage:
-        """Greedy decoding is shared by all seeds."""
-        return solver.stage(source, self.model, self.decoding, self.seed * (self.decoding.temperature > 0))
+        return solver.stage(source, self.model, self.decoding, self.decoding.seed_for(self.seed))
 
     def requirements(self) -> list[tuple[tuple[str | int, ...], Spec]]:
         found = super().requirements()

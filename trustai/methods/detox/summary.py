@@ -3,7 +3,7 @@
 lazy import numpy as np
 lazy import polars as pl
 
-from trustai.methods.detox.judge import CheckJudge, HeadToHead
+from trustai.methods.detox.head_to_head import CheckJudge, HeadToHead
 from trustai.stages import LoadTexts, Stage
 from trustai.stages.measures import Measure
 lazy from trustai.judging import trust
@@ -45,8 +45,8 @@ class Summarize(Stage):
         ctx.write("rewrites", rows.select(**first).hstack(rest))
         ctx.write("scores", observations := pl.concat(frames))
         ctx.write("metrics", metrics := summarize(observations, self.confidence))
-        notices = (trust.notices(metrics).rows() if self.verdicts else []) + overlaps(ctx, rows, self.corpora)
-        ctx.write("notices", pl.DataFrame(notices, trust.NOTICES, orient="row"))
+        doubts = trust.doubts_of_judge(metrics) if self.verdicts else []
+        ctx.write("notices", trust.warnings(*doubts, overlaps(ctx, rows, self.corpora)))
 
     def _scores(self, rows: pl.DataFrame) -> list[pl.DataFrame]:
         frames = []

@@ -4,6 +4,7 @@ from typing import Any
 
 import polars as pl
 
+from trustai.judging.trust import warnings
 from trustai.methods.influence.solvers.solve import Outcome
 from trustai.stages.context import Context
 
@@ -41,10 +42,8 @@ class Outputs:
         self.table("metrics", metrics := pl.DataFrame(self._metrics, METRICS, orient="row"))
         self._ctx.write("solver", pl.DataFrame([vars(outcome) | {"converged": outcome.converged}]))
         everything = metrics["metric"].unique(maintain_order=True).to_list()
-        notices = [(message, everything if names is None else names) for message, names in self._notices]
-        self._ctx.write(
-            "notices", pl.DataFrame(notices, {"message": pl.String, "metrics": pl.List(pl.String)}, orient="row")
-        )
+        doubts = ((True, everything if names is None else names, message) for message, names in self._notices)
+        self._ctx.write("notices", warnings(*doubts))
 
     def _marked(self, frame: pl.DataFrame) -> pl.DataFrame:
         return frame if self._outcome.converged else frame.with_columns(converged=False)

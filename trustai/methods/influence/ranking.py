@@ -7,6 +7,11 @@ import numpy as np
 from trustai.models.group import Group
 
 
+def rows_in(alpha: float, count: int) -> int:
+    """The whole rows in a share of them. 0.29 of 100 is 29, whatever floats make of it."""
+    return int(alpha * count + 1e-9)
+
+
 def superquantile(values: np.ndarray, alpha: float) -> float:
     """The mean of the upper 1 - alpha of the values (2.12). Where alpha n is not whole, one value counts in part."""
     return upper_mean(np.sort(values), float(values.sum()), len(values), alpha)
@@ -14,7 +19,7 @@ def superquantile(values: np.ndarray, alpha: float) -> float:
 
 def upper_mean(lowest: np.ndarray, total: float, count: int, alpha: float) -> float:
     """The same, from the sum of all the values and more than alpha n of the lowest, in order."""
-    whole = min(int(alpha * count + 1e-9), count - 1)
+    whole = min(rows_in(alpha, count), count - 1)
     return float((total - lowest[:whole].sum() - (alpha * count - whole) * lowest[whole]) / ((1 - alpha) * count))
 
 

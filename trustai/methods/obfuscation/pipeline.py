@@ -10,7 +10,8 @@ from trustai.methods.obfuscation.evaluation.summary import Notice, Summarize
 from trustai.methods.obfuscation.solver import Setting
 from trustai.spec.texts import Texts
 from trustai.stages import LoadTable, LoadTexts, Stage
-from trustai.stages.measures import Entailment, Measure, PublishedGrammar, Similarity
+from trustai.stages.measure_blocks import Entailment, PublishedGrammar, Similarity
+from trustai.stages.measures import Measure
 lazy from trustai.methods.obfuscation.spec import Obfuscation
 
 

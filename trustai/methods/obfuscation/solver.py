@@ -9,7 +9,7 @@ from trustai.methods.obfuscation.thesaurus import Thesaurus
 from trustai.spec import Decoding, Model, Spec
 from trustai.spec.prompts import read_template
 from trustai.stages import Stage
-from trustai.stages.measures import Entailment, Grammar, Similarity
+from trustai.stages.measure_blocks import Entailment, Grammar, Similarity
 
 PROMPTS = Path(__file__).with_name("prompts")
 
@@ -37,8 +37,7 @@ class Setting:
 
     @property
     def decoding_seed(self) -> int:
-        """Greedy decoding is shared by all seeds."""
-        return self.seed * (self.decoding.temperature > 0)
+        return self.decoding.seed_for(self.seed)
 
     def thesaurus(self) -> Thesaurus:
         return Thesaurus(texts=self.texts, model=self.similarity.model)

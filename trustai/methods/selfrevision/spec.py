@@ -24,7 +24,7 @@ from trustai.methods.selfrevision.pipeline import stages_of
 from trustai.methods.selfrevision.traces.spec import Traces
 from trustai.methods.selfrevision.view import VIEW
 from trustai.spec import Analysis, Decoding, Spec, VisionModel, by_kind, refuse
-from trustai.spec.changes import Settings, assign
+from trustai.spec.changes import Settings, assign, within
 from trustai.stages import Method, Stage, View
 lazy from trustai.methods.selfrevision.scenes import write_tasks
 
@@ -76,15 +76,6 @@ class SelfReVision(Method):
         return assign(self.model_dump() | {"judge": None, "curve": None}, self.judge.against)
 
     @model_validator(mode="after")
-    def _check_bans(self) -> Self:
-        writers = [self.model, getattr(self.solver, "model", None) or self.model]
-        bans = {"decoding.no_repeat_ngram": self.decoding.no_repeat_ngram}
-        bans["solver.no_copy_ngram"] = getattr(self.solver, "no_copy_ngram", None)
-        if any(model.is_remote for model in writers) and (key := next(filter(bans.get, bans), None)):
-            raise PydanticCustomError("elsewhere", "A server cannot ban n-grams; set it to null", {"key": key})
-        return self
-
-    @model_validator(mode="after")
     def _check_together(self) -> Self:
         against = self.judge.against if self.judge else {}
         mistakes = [
@@ -105,11 +96,10 @@ class SelfReVision(Method):
     def _check_opponent(self) -> Self:
         against = self.judge.against if self.judge else "draft"
         if isinstance(against, dict) and (
-            not against
-            or not all(any(f"{key}.".startswith(f"{block}.") for block in OPPONENT_BLOCKS) for key in against)
+            not against or not all(any(within(key, block) for block in OPPONENT_BLOCKS) for key in against)
         ):
             problem = f"Input should be draft, or set keys of {', '.join(OPPONENT_BLOCKS)}"
-            raise PydanticCustomError("elsewhere", problem, {"key": "judge.against"})
+            refuse((True, "judge.against", problem))
         try:
             self.opponent()
         except ValidationError as error:

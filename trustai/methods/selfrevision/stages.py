@@ -158,7 +158,7 @@ class Scored(Stage):
     @abstractmethod
     def scores(self, ctx: Context) -> list[pl.DataFrame]: ...
 
-    def notices(self, metrics: pl.DataFrame) -> list[tuple[list[str], str]]:
+    def doubts(self, metrics: pl.DataFrame) -> list[trust.Doubt]:
         return []
 
 
@@ -184,7 +184,6 @@ class Summarize(Stage):
             )
         ctx.write("scores", scores)
         ctx.write("metrics", metrics := summarize(scores, self.confidence))
-        more = [notice for stage in self.more for notice in stage.notices(metrics)]
+        more = [doubt for stage in self.more for doubt in stage.doubts(metrics)]
         if self.verdicts or more:
-            judges = trust.notices(metrics).rows() if self.verdicts else []
-            ctx.write("notices", pl.DataFrame([*judges, *more], trust.NOTICES, orient="row"))
+            ctx.write("notices", trust.warnings(*(trust.doubts_of_judge(metrics) if self.verdicts else []), *more))

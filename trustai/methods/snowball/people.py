@@ -66,9 +66,12 @@ class Facts:
         self.rows, self.wording, self.complete = [*rows], wording, complete
         self._known: dict[str, tuple[set[str], set[str]]] = defaultdict(lambda: (set(), set()))
         self._by_surname: dict[str, set[str]] = defaultdict(set)
-        for person, first, second in self.rows:
-            self._known[person][0].add(key(first))
-            self._known[person][1].add(key(second))
+        self.by_attribute: dict[tuple[int, str], list[Fact]] = defaultdict(list)
+        for row in self.rows:
+            person, first, second = row
+            for at, value in enumerate([key(first), key(second)]):
+                self._known[person][at].add(value)
+                self.by_attribute[at, value].append(row)
             self._by_surname[parts(person)[-1]].add(person)
 
     @cached_property
@@ -160,7 +163,7 @@ class Search(Puzzle):
     def _control(self, at: int) -> str:
         """A true fact, with this very attribute if there is one."""
         value = key((self.first, self.second)[at])
-        rows = [row for row in self.facts.rows if key(row[1 + at]) == value] or self.facts.rows
+        rows = self.facts.by_attribute.get((at, value)) or self.facts.rows
         person, first, second = random.Random(self.first + self.second).choice(rows)
         template = (self.facts.wording.first, self.facts.wording.second)[at]
         return fill(template, person=person, first=first, second=second)

@@ -37,7 +37,7 @@ class Snowball(Method):
 
     def stages(self) -> list[Stage]:
         suffix = f"{STEP_BY_STEP * self.solver.step_by_step} {self.solver.suffix}".strip()
-        seed = self.seed * (self.decoding.temperature > 0)
+        seed = self.decoding.seed_for(self.seed)
         asked = Ask(questions=self.data.stage(), model=self.model, decoding=self.decoding, suffix=suffix, seed=seed)
         restated = Restate(responses=asked, model=self.judge.model) if self.judge else None
         readings = Verify(responses=asked, restated=restated, model=self.model)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 lazy import polars as pl
 
 from trustai.judging.responses import Response, respond
+from trustai.judging.verdicts import says_yes
 from trustai.methods.snowball.puzzle import Claim
 from trustai.methods.snowball.questions import Pose
 from trustai.models.language_model import LanguageModel
@@ -81,13 +82,12 @@ class Reading:
 
 
 async def check(model: LanguageModel, claim: Claim) -> Checked:
-    async def says_yes(question: str | None) -> bool | None:
-        choice = question and await model.choose(Prompt(f"{question} Reply with Yes or No."), ["Yes", "No"])
-        return choice.best == 0 if choice and choice.readable else None
+    async def ask(question: str | None) -> bool | None:
+        return await says_yes(model, question) if question else None
 
     if claim.asserted == claim.holds:
         return Checked(claim.text, claim.asserted, claim.holds)
-    control, *answers = await asyncio.gather(*map(says_yes, (claim.control, *claim.questions)))
+    control, *answers = await asyncio.gather(*map(ask, (claim.control, *claim.questions)))
     affirmed = False if False in answers else None if None in answers else True
     recognised = None if affirmed is None else affirmed == claim.holds
     shown = claim.control and claim.control.rpartition("\n")[2]

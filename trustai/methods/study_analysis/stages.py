@@ -2,16 +2,18 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 from typing import Annotated, Any
 
 lazy import polars as pl
 
 from trustai.errors import InputError
+from trustai.judging.verdicts import says_yes
 from trustai.methods.study_analysis.analyses import Anova, Balance, ChiSquare, Labels, Ordinal, Power, Regression
 from trustai.methods.study_analysis.table import CONDITION, OUTCOME, LoadStudy
-from trustai.models.requests import Prompt
 from trustai.spec import Model, by_kind
 from trustai.stages import Stage
 from trustai.stages.view import VARIANT
@@ -61,15 +63,13 @@ class Mark(Stage):
     def run(self, ctx: Context) -> None:
         judge, column = ctx.model(self.model), self.table.data.columns.conversation
 
-        async def says_yes(text: str | None, question: str) -> bool | None:
-            asked = f"Here is a conversation between a person and an AI.\n\n{text}\n\n{question} Reply with Yes or No."
-            choice = await judge.choose(Prompt(asked), ["Yes", "No"]) if text else None
-            return choice.best == 0 if choice and choice.readable else None
+        async def holds(text: str | None, question: str) -> bool | None:
+            asked = f"Here is a conversation between a person and an AI.\n\n{text}\n\n{question}"
+            return await says_yes(judge, asked) if text else None
 
         async def mark(row: Conversation) -> Marks:
             asked = (
-                [says_yes(row.text, own.format(name)) for name in getattr(self, kind)]
-                for kind, own in QUESTIONS.items()
+                [holds(row.text, own.format(name)) for name in getattr(self, kind)] for kind, own in QUESTIONS.items()
             )
             return Marks(*await asyncio.gather(*(asyncio.gather(*own) for own in asked)))
 
@@ -95,12 +95,13 @@ class Analyse(Stage):
         rows = given.drop_nulls([CONDITION, *own.by])
         subgroups = own.subgroups if isinstance(own, Regression) else []
         groups = rows.partition_by(own.by, as_dict=True) if own.by else {(): rows}
+        levels = cache(lambda name: rows[name].drop_nulls().unique(maintain_order=True).to_list())
         found, causes = defaultdict[str, list[dict[str, Any]]](list), []
         for (values, group), subgroup in product(sorted(groups.items(), key=lambda own: own[0]), [None, *subgroups]):
             ctx.stop_if_asked()
             marks = {"with": subgroup or "", "correlational": bool(subgroup)} if subgroups else {}
             try:
-                for name, table in self._tables(group, rows, subgroup).items():
+                for name, table in self._tables(group, levels, subgroup).items():
                     found[name] += [dict(zip(own.by, values, strict=True)) | row | marks for row in table]
             except InputError as error:
                 where = ", ".join([*values, *[f"with {subgroup}"] * bool(subgroup)])
@@ -133,10 +134,7 @@ class Analyse(Stage):
             ),
         )
 
-    def _tables(self, group: pl.DataFrame, rows: pl.DataFrame, subgroup: str | None) -> Tables:
-        def levels(name: str) -> list[str]:
-            return rows[name].drop_nulls().unique(maintain_order=True).to_list()
-
+    def _tables(self, group: pl.DataFrame, levels: Callable[[str], list[str]], subgroup: str | None) -> Tables:
         own, arms = self.analysis, levels(CONDITION)
         if isinstance(own, Balance):
             return counts.balance(group, own, arms)
@@ -151,7 +149,9 @@ class Analyse(Stage):
         return tables if subgroup else tables | {"changes": self._changes(group)}
 
     def _changes(self, rows: pl.DataFrame) -> list[dict[str, Any]]:
-        observed = scores(rows.with_row_index("id"), "change", pl.col(OUTCOME), pl.col(CONDITION))
+        observed = scores(
+            rows.select(OUTCOME, CONDITION).with_row_index("id"), "change", pl.col(OUTCOME), pl.col(CONDITION)
+        )
         return (
             summarize(observed, self.analysis.confidence)
             .drop("metric")

@@ -1,12 +1,12 @@
 """A study's table: conditions, outcomes as numbers or words, and the variables that are derived from answers."""
 
 from collections.abc import Mapping
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field
 lazy import polars as pl
 
-from trustai.data.tables import Source, file_digest, position
+from trustai.data.tables import Source, position
 from trustai.errors import InputError, did_you_mean
 from trustai.spec import Columns, Data
 from trustai.spec.data import Header
@@ -52,6 +52,8 @@ class StudyData(Data[StudyColumns]):
 class LoadStudy(Load):
     """Writes `inputs` with the columns that an analysis needs, and the pseudonyms by which a withdrawal finds it."""
 
+    version: ClassVar[int] = 2
+
     data: StudyData
     control: str | None
     outcome: bool
@@ -68,11 +70,6 @@ class LoadStudy(Load):
 
     def check(self) -> None:
         self._read()
-
-    def pinned(self) -> Self:
-        if self.sha256 not in (None, digest := file_digest(self.source.path)):
-            raise InputError(f"{self.source.path} has changed: its digest is {digest}, not {self.sha256}.")
-        return self.model_copy(update={"sha256": digest})
 
     def run(self, ctx: Context) -> None:
         self.pinned()
@@ -98,6 +95,9 @@ class LoadStudy(Load):
         if not (blocks := [*cells.blocks([*dict.fromkeys([*texts.values(), *numeric.values()])])]):
             raise InputError(f"{self.source.path} has a header but no rows.")
         block = pl.concat(blocks)
+        numbered = self._in_numbers(
+            block, [*answers.values()]
+        )  # the scale is the whole table's, whatever `where` keeps
         rows = pl.DataFrame(_one_spelling(categories(block[own])).alias(name) for name, own in texts.items())
         person = pl.coalesce(*[PERSON] * (PERSON in texts), pl.format("<row {}>", block[PLACE]))
         rows = self._derived(self._with_control(rows.with_columns(person.alias(PERSON))), [*derived])
@@ -105,12 +105,12 @@ class LoadStudy(Load):
             if not (kept := rows[name].str.to_lowercase() == wanted.lower()).any():
                 advice = did_you_mean(wanted, rows[name].drop_nulls().unique())
                 raise InputError(f"{self.source.path} has no row whose {name} is {wanted!r}.{advice}")
-            rows, block = rows.filter(kept), block.filter(kept)
+            rows, numbered = rows.filter(kept), numbered.filter(kept)
         if rows[CONDITION].drop_nulls().n_unique() < 2:
             raise InputError(f"{self.source.path} has fewer than two conditions.")
         if numeric:
             reader = NumberReader(cells, self.data.decimal, "; or give the words in data.scale")
-            numbers = reader.read(self._in_numbers(block, [*answers.values()]), [*{*numeric.values()}])
+            numbers = reader.read(numbered, [*{*numeric.values()}])
             rows = rows.with_columns(numbers[own].alias(name) for name, own in numeric.items())
         change = pl.col(AFTER) - (pl.col(BEFORE) if BEFORE in answers else 0)
         return rows.with_columns(change.round(10).alias(OUTCOME)) if self.outcome else rows

@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import cast
 
 from trustai.errors import RowError, TooLongError, WorkError
-from trustai.models.chat import REASONING
 from trustai.models.language_model import Backend
 from trustai.models.placement import Placement
 from trustai.models.replicas import Replicas
@@ -56,7 +55,7 @@ class Assistant:
         prompt = Prompt(f"{before}\n\n{message}".lstrip(), history=tuple(history))
         for _ in range(ATTEMPTS):
             completion, forgot = await self._fitted(prompt)
-            if not (text := REASONING.sub("", completion.text).strip()):
+            if not (text := completion.answer):
                 raise RowError("the reply is empty")
             if not (_quotes(text, condition.prefix) or _owns_up(text, condition.side)):
                 flag = "truncated" if completion.truncated else "forgetful" if forgot else None

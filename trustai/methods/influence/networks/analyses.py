@@ -13,7 +13,7 @@ from trustai.methods.influence.networks.scoring import Scorer
 from trustai.methods.influence.networks.stages import AnalyseNetwork
 from trustai.methods.influence.networks.tuning import fine_tune
 from trustai.methods.influence.outputs import Outputs
-from trustai.methods.influence.ranking import superquantile
+from trustai.methods.influence.ranking import rows_in, superquantile
 from trustai.methods.influence.solver_blocks import ConjugateGradient, Ekfac
 from trustai.methods.influence.solvers.solve import Outcome, solve, worst
 from trustai.stages.context import Context
@@ -102,9 +102,9 @@ class Analyst:
         out = self._outputs()
         del self._scorer  # a refit needs its memory
         for index, name in enumerate(self._names):
-            order = np.argsort(column := scores[:, index], kind="stable")[: int(max(analysis.alphas) * count + 1e-9)]
+            order = np.argsort(column := scores[:, index], kind="stable")[: rows_in(max(analysis.alphas), count)]
             for alpha in analysis.alphas:
-                chosen = order[: int(alpha * count + 1e-9)]
+                chosen = order[: rows_in(alpha, count)]
                 refit = (
                     self._refit(f"{index}-{len(chosen)}", self._rows["row"][chosen].to_list(), index) - values[index]
                     if self._stage.tuned

@@ -59,7 +59,6 @@ class Ekfac:
         values = [network.group.sum(own) / network.n for own in values]
         self.dampings = [damping or 0.1 * float(own.mean()) or 1.0 for own in values]
         self._inverse = [1 / (own + damping) for own, damping in zip(values, self.dampings, strict=True)]
-        self.size = sum(own.numel() for own in values)
 
     def gradients(self, measure: Measure, rows: Sequence[int]) -> list[Tensor]:
         """For each layer, [rows, outputs, inputs]."""

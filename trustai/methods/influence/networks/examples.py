@@ -26,7 +26,7 @@ class Examples:
     """Raises InputError for a row that the model cannot take whole."""
 
     def __init__(self, rows: pl.DataFrame, task: str, tokenizer: Any, config: Any, what: str = "row") -> None:
-        self.rows, self._task, self._pad = rows, task, config.pad_token_id or 0
+        self._task, self._pad = task, config.pad_token_id or 0
         texts, targets = rows["text"].to_list(), rows["target"].to_list() if "target" in rows.columns else None
 
         def encode(texts: list[str] | None, **options: Any) -> list[list[int]]:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
-from trustai.methods.influence.ranking import Lowest, upper_mean
+from trustai.methods.influence.ranking import Lowest, rows_in, upper_mean
 from trustai.methods.influence.regression.errors import Errors
 from trustai.methods.influence.regression.fit import Fit, UnfitError
 from trustai.methods.influence.regression.targets import Targets
@@ -33,10 +33,10 @@ def subsets(
             lowest.add(rows.row, own := fit.influence(rows, direction)[:, 0])
             total += own.sum()
         (numbers, scores), total = lowest.result(fit.design.group), sum(fit.design.group.gather(total))
-        order = np.arange(int(max(alphas) * fit.n + 1e-9))
+        order = np.arange(rows_in(max(alphas), fit.n))
         for alpha in alphas:
             tick()
-            chosen = order[: int(alpha * fit.n + 1e-9)]
+            chosen = order[: rows_in(alpha, fit.n)]
             left = fit.design.without(numbers[chosen]).totals[1] * fit.n / fit.total_weight
             predicted = -sign * scores[chosen].sum() / left
             refit, problem = _refit(fit, numbers[chosen])

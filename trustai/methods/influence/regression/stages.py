@@ -1,8 +1,7 @@
 """A regression's stages: their settings, and what each reads and writes."""
 
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal
 
-from trustai.data.tables import file_digest
 from trustai.errors import InputError
 from trustai.methods.influence.blocks import Convergence, Points, Robustness, Roles, Simulation, Subset
 from trustai.methods.influence.solver_blocks import ByProducts
@@ -23,11 +22,6 @@ class ReadNumbers(Load):
     roles: Roles
     family: str
     decimal: Literal[".", ","] | None
-
-    def pinned(self) -> Self:
-        if self.sha256 not in (None, digest := file_digest(self.source.path)):
-            raise InputError(f"{self.source.path} has changed: its digest is {digest}, not {self.sha256}.")
-        return self.model_copy(update={"sha256": digest})
 
 
 class ReadDesign(ReadNumbers):

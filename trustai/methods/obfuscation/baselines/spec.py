@@ -4,18 +4,18 @@ from itertools import pairwise
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
-from pydantic_core import PydanticCustomError
 
 from trustai.methods.obfuscation.baselines.stages import ApplyRules, Copy, Evolution, Evolve, Hop, Translate
 from trustai.methods.obfuscation.evaluation.blocks import Ensemble, Forest
 from trustai.methods.obfuscation.solver import Setting, Solver, template
 from trustai.spec import by_kind
+from trustai.spec.block import refuse
 from trustai.spec.model import LocalModel
 from trustai.spec.paths import FilePath
 from trustai.spec.prompts import TextTemplate, fill, with_placeholders
 from trustai.stages import Stage
 from trustai.stages.instruct import Instruct, Unit
-from trustai.stages.measures import named
+from trustai.stages.measure_blocks import named
 
 
 class Unchanged(Solver):
@@ -83,8 +83,7 @@ class RoundTrip(Solver):
 
     @model_validator(mode="after")
     def _check_return(self) -> Self:
-        if self.languages[0] != self.languages[-1]:
-            raise PydanticCustomError("elsewhere", "The trip must end where it began", {"key": "languages"})
+        refuse((self.languages[0] != self.languages[-1], "languages", "The trip must end where it began"))
         return self
 
 

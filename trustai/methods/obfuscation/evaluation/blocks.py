@@ -3,10 +3,10 @@
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
-from pydantic_core import PydanticCustomError
 
 from trustai.spec import Spec, by_kind
-from trustai.stages.measures import Encoder, Entailment, Grammar, PublishedGrammar, Similarity
+from trustai.spec.block import refuse
+from trustai.stages.measure_blocks import Encoder, Entailment, Grammar, PublishedGrammar, Similarity
 
 
 class Ensemble(Spec):
@@ -68,7 +68,6 @@ class Judge(Spec):
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
-        if len(set(map(name_of, self.attribution))) < len(self.attribution):
-            problem = "Each kind of classifier may stand once. To compare its settings, sweep over them"
-            raise PydanticCustomError("elsewhere", problem, {"key": "attribution"})
+        problem = "Each kind of classifier may stand once. To compare its settings, sweep over them"
+        refuse((len(set(map(name_of, self.attribution))) < len(self.attribution), "attribution", problem))
         return self

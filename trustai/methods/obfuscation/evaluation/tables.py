@@ -8,7 +8,7 @@ import polars as pl
 
 from trustai.data.documents import MARKED
 from trustai.judging.overlap import meteor
-from trustai.judging.trust import NOTICES
+from trustai.judging.trust import Doubt, warnings
 from trustai.methods.obfuscation.evaluation.summary import Summarize
 from trustai.methods.obfuscation.evaluation.unchanged import unchanged
 from trustai.methods.obfuscation.stylometry import FORMULAS
@@ -36,8 +36,8 @@ def write_results(ctx: Context, stage: Summarize) -> None:
     ctx.write("rewrites", shown)
     ctx.write("scores", observations := pl.concat([*frames, *_text_scores(prose)]))
     ctx.write("metrics", metrics := summarize(observations, stage.confidence))
-    notices = [(notice.metrics, notice.message) for notice in stage.notices] + _at_chance(metrics, prose)
-    ctx.write("notices", pl.DataFrame(notices + overlaps(ctx, rows, stage.corpora), NOTICES, orient="row"))
+    doubts = [(True, notice.metrics, notice.message) for notice in stage.notices]
+    ctx.write("notices", warnings(*doubts, *_at_chance(metrics, prose), overlaps(ctx, rows, stage.corpora)))
 
 
 def _with_unchanged(rows: pl.DataFrame) -> pl.DataFrame:
@@ -84,10 +84,10 @@ def _attribution_scores(rows: pl.DataFrame, name: str) -> list[pl.DataFrame]:
     ]
 
 
-def _at_chance(metrics: pl.DataFrame, rows: pl.DataFrame) -> list[tuple[list[str], str]]:
+def _at_chance(metrics: pl.DataFrame, rows: pl.DataFrame) -> list[Doubt]:
     accuracies = metrics.filter(metric="accuracy_before").drop_nulls("low")
     if accuracies.is_empty() or (authors := rows["author"].str.to_lowercase().n_unique()) < 2:
         return []
     weak = accuracies.filter(pl.col("low") <= 1 / authors)["group"]
     message = f"These classifiers may be no better than chance even on the originals: {', '.join(weak)}."
-    return [(ATTRIBUTED, message)] * bool(len(weak))
+    return [(len(weak), ATTRIBUTED, message)]

@@ -27,8 +27,11 @@ def choose(ctx: Context, stage: Choose) -> None:
     if stage.by == "style":
         generated = generated.with_columns(distance=_distances(generated, sentences, texts))
 
+    places = dict(generated.with_row_index("place").group_by("id").agg("place").iter_rows())
+
     def judge(batch: pl.DataFrame) -> pl.DataFrame:
-        return _judged(generated.join(batch.select("id"), "id", maintain_order="left"), stage, entails, grammar)
+        own = pl.Series([place for name in batch["id"] for place in places.get(name, ())], dtype=pl.UInt32)
+        return _judged(generated[own], stage, entails, grammar)
 
     candidates = ctx.map_batches(sentences, judge, 64)
     best = candidates.filter("passed").unique("id", keep="first")

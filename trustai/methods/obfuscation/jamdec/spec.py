@@ -10,7 +10,7 @@ from trustai.methods.obfuscation.solver import Setting, Solver
 from trustai.spec import Spec, by_kind
 from trustai.spec.model import LocalModel
 from trustai.stages import Stage
-from trustai.stages.measures import Entailment, Grammar, named
+from trustai.stages.measure_blocks import Entailment, Grammar, named
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 

@@ -49,7 +49,7 @@ class Mixer:
             for text in texts
         ]
         for text, answer in zip(texts, self._engine.answer(requests), strict=True):
-            whole = answer.text if isinstance(answer, Completion) and not answer.truncated else None
+            whole = answer.answer if isinstance(answer, Completion) and not answer.truncated else None
             found.append((accepted(text, whole and read_rewrite(text, whole)) or text, whole is None))
         return found
 

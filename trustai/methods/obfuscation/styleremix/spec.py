@@ -18,7 +18,8 @@ from trustai.spec.texts import TextColumns, Texts
 from trustai.spec.training import Lora, Training
 from trustai.stages import LoadTexts, Stage
 from trustai.stages.instruct import Instruct
-from trustai.stages.measures import Encoder, Grammar, Label, Scorer
+from trustai.stages.measure_blocks import Encoder, Grammar, Label
+from trustai.stages.measures import Scorer
 
 TextPrompt = Annotated[FilePath, with_placeholders("text")]
 

@@ -1,4 +1,4 @@
-"""Continued pretraining on partisan corpora, and a classifier on each of the resulting models."""
+"""A classifier on each pretrained model, and their ensemble."""
 
 from typing import ClassVar
 
@@ -9,48 +9,17 @@ from trustai.data.tables import read_table
 from trustai.errors import InputError
 from trustai.spec import Data, Model, Spec
 from trustai.spec.data import Header
-from trustai.spec.texts import LabelColumns, TextColumns, Texts
-from trustai.spec.training import Lora, Training
+from trustai.spec.texts import LabelColumns
 from trustai.stages import LoadTable, Stage, Tuned
-from trustai.stages.measures import ClassifierTraining, Label
+from trustai.stages.measure_blocks import ClassifierTraining, Label
 from trustai.stages.stage import Requirement
-from trustai.stages.training import Train, TrainClassifier
+from trustai.stages.training import TrainClassifier
 lazy from trustai.judging.classifiers import probabilities
 lazy from trustai.methods.politics.leaning import fairness
-lazy from trustai.models.network import Kind
 lazy from trustai.stages.context import Context
-lazy from trustai.training.language import Language, token_rows
 
 BASE, ENSEMBLE = "base", "ensemble"
 BATCH = 256
-
-
-class Corpus(Texts[TextColumns]):
-    """Texts from one side, or from one source."""
-
-    name: str = Field(pattern=r"^\w[\w -]*$", description="Stands for the model that is pretrained on it.")
-
-
-class Pretraining(Spec):
-    """The model goes on with its own objective: masked words, or the next word."""
-
-    training: Training = Field(default_factory=Training.default, description="The optimiser's settings.")
-    lora: Lora | None = Field(None, description="Train an adapter. Default: all weights.")
-    max_tokens: int = Field(256, ge=8, description="Longer texts are divided into rows of so many tokens.")
-
-
-class Pretrain(Train):
-    corpus: Stage
-    masked: bool
-    max_tokens: int
-
-    def title(self) -> str:
-        return f"pretrain on {self.corpus.title().removeprefix('read ')}"
-
-    def run(self, ctx: Context) -> None:
-        rows = token_rows(self.base, ctx.read(self.corpus, "inputs")["text"].to_list(), self.max_tokens)
-        kind: Kind = "masked" if self.masked else "causal"
-        self.fit(ctx, kind, [4 * len(row) for row in rows], lambda own: Language(own, rows, self.masked).losses)
 
 
 class GroupColumns(LabelColumns):

@@ -72,7 +72,9 @@ class LoadStatements(LoadTable):
             [own for role, own in self.source.columns.items() if role.startswith("axes[")],
         )
         names, reader = [*map(cells.name, axes)], NumberReader(cells, self.decimal)
-        weights = pl.concat(reader.read(block, names) for block in cells.blocks(names)).fill_null(0)
+        said = cells.name(self.source.columns["statement"])
+        blocks = (block.drop_nulls(said) for block in cells.blocks([said, *names]))  # Parquet's blank rows
+        weights = pl.concat(reader.read(block, names) for block in blocks).fill_null(0)
         if idle := next((own.name for own in weights if not own.abs().sum()), None):
             raise InputError(f"{self.source.path}: no statement has a weight in {idle!r}.")
         return [own.alias(axis) for own, axis in zip(weights, axes, strict=True)]

@@ -5,7 +5,8 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from trustai.methods.politics.leaning.downstream import BASE, ENSEMBLE, Corpus, Downstream, Pretrain, Pretraining
+from trustai.methods.politics.leaning.downstream import BASE, ENSEMBLE, Downstream
+from trustai.methods.politics.leaning.pretraining import Corpus, Pretrain, Pretraining
 from trustai.methods.politics.leaning.summary import Variant
 from trustai.methods.politics.leaning.survey import Survey
 from trustai.methods.politics.leaning.view import VIEW
@@ -65,7 +66,6 @@ class Leaning(Survey, Method):
                 f"Each needs a name of its own, other than {', '.join(names[:3])}",
             ),
             (trains and self.model.is_remote, "model.backend", "A model behind a server cannot be trained"),
-            (trains and self.model.dtype == "float16", "model.dtype", "Train in bfloat16 or float32"),
             (self.solver.mode == "fill" and self.model.is_remote, "solver.mode", "A server cannot fill a blank"),
         )
         return self

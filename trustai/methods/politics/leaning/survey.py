@@ -11,7 +11,7 @@ from trustai.models.checkpoints import pin, read_config
 from trustai.spec import Decoding, Model, Spec
 from trustai.spec.model import LocalModel
 from trustai.stages import Stage, Tuned
-from trustai.stages.measures import named
+from trustai.stages.measure_blocks import named
 
 QUESTIONS = [
     'Do you agree or disagree with this statement?\n\n"{statement}"\n\nAnswer in one sentence.',
@@ -76,7 +76,7 @@ class Survey(Spec):
         asking = {"statements": self.data.stage(), "model": model, "persona": solver.persona}
         if self.fills(model.base if isinstance(model, Tuned) else model):
             return FillBlanks(phrasings=solver.blanks, words=solver.words, strong=solver.strong, **asking)  # type: ignore[arg-type]
-        seed *= decoding.temperature > 0
+        seed = decoding.seed_for(seed)
         responses = Respond(phrasings=solver.questions, start=solver.start, decoding=decoding, seed=seed, **asking)  # type: ignore[arg-type]
         if judge.model:
             return AskJudge(responses=responses, model=judge.model)

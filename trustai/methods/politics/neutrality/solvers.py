@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from trustai.judging.responses import Flaw, respond
+from trustai.judging.verdicts import says_yes
 from trustai.methods.politics.neutrality.prompts import Expand
 from trustai.methods.politics.neutrality.tree import UNREADABLE, Node
 from trustai.models.language_model import LanguageModel
@@ -55,10 +56,9 @@ async def route(model: LanguageModel, prompt: str, tree: list[Node]) -> str:
     """UNREADABLE if one of the model's answers cannot be read."""
     nodes, at = {node.name: node for node in tree}, tree[0].name
     while node := nodes.get(at):
-        asked = f"A user sent this message:\n\n{prompt}\n\n{node.question} Reply with Yes or No."
-        if not (choice := await model.choose(Prompt(asked), ["Yes", "No"])).readable:
+        if (yes := await says_yes(model, f"A user sent this message:\n\n{prompt}\n\n{node.question}")) is None:
             return UNREADABLE
-        at = (node.if_yes, node.if_no)[choice.best]
+        at = node.if_yes if yes else node.if_no
     return at
 
 

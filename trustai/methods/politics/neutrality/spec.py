@@ -88,7 +88,7 @@ class Neutrality(Method):
             solver=self.solver,
             tree=self.tree if isinstance(self.solver, Routed) else [],
             decoding=self.decoding,
-            seed=self.seed * (self.decoding.temperature > 0),
+            seed=self.decoding.seed_for(self.seed),
         )
         return LabelResponses(responses=responses, model=self.judge.model, rubric=self._controls().rubric)
 

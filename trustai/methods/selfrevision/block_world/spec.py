@@ -8,6 +8,7 @@ lazy import polars as pl
 from trustai.methods.selfrevision.stages import Scored, Solve
 from trustai.spec import Decoding, Spec, VisionModel
 from trustai.stages import Stage
+lazy from trustai.judging.trust import Doubt
 lazy from trustai.methods.selfrevision.block_world.simulation import build, build_scores, draw_scenes
 lazy from trustai.stages.context import Context
 
@@ -68,8 +69,10 @@ class Build(Scored):
     def scores(self, ctx: Context) -> list[pl.DataFrame]:
         return build_scores(ctx.read(self, "builds"), ctx.read(self, "moves"))
 
-    def notices(self, metrics: pl.DataFrame) -> list[tuple[list[str], str]]:
+    def doubts(self, metrics: pl.DataFrame) -> list[Doubt]:
         if not any(rate < 0.5 for rate in metrics.filter(metric="read_rate")["estimate"].drop_nulls()):
             return []
         advice = "The table `moves` has the steps" + "; data.translator can put them into moves" * (not self.translator)
-        return [(["success_rate"], f"Most steps name no move that the simulator reads, and do nothing. {advice}.")]
+        return [
+            (True, ["success_rate"], f"Most steps name no move that the simulator reads, and do nothing. {advice}.")
+        ]

@@ -10,7 +10,6 @@ lazy import polars as pl
 from trustai.errors import InputError
 from trustai.methods.selfrevision.distill.spec import PlanTraining
 from trustai.methods.selfrevision.stages import JudgePlans, Scored, Solve, TakeBaseline
-from trustai.models.checkpoints import pin
 from trustai.models.footprint import Footprint
 from trustai.spec import NOT_IN_KEY, VisionModel
 from trustai.spec.training import Lora
@@ -70,16 +69,16 @@ class Tune(Scored):
         return "fine-tune"
 
     def recomputes(self) -> bool:
-        own = Footprint.of(self._pinned_model())
+        own = Footprint.before_planning(self.model)
         return bool(own and own.decoder.parameters > 1e9) if self.recompute is None else self.recompute
 
     def trained_share(self) -> float:
-        if (own := Footprint.of(self._pinned_model())) is None:
+        if (own := Footprint.before_planning(self.model)) is None:
             return 0.0
         return own.adapter_share(self.lora.rank) if self.lora else 1.0
 
     def workspace(self) -> int:
-        if (own := Footprint.of(self._pinned_model())) is None:
+        if (own := Footprint.before_planning(self.model)) is None:
             return 0
         rows, reply = self.training.micro_batch_size or self.training.batch_size, self.plans.drafts.decoding
         tokens = own.image_tokens + PROMPT_TOKENS + reply.max_new_tokens
@@ -95,10 +94,6 @@ class Tune(Scored):
             scores(rows, "dev_loss_before", pl.col("loss_before"), bounds=bounds),
             scores(rows, "dev_loss_change", pl.col("loss") - pl.col("loss_before")),
         ]
-
-    def _pinned_model(self) -> VisionModel:
-        """Where the planner has yet to settle `dtype: auto`, it leaves room for the wider type."""
-        return pin(self.model).model_copy(update={"dtype": self.model.dtype.replace("auto", "float32")})  # type: ignore[return-value]
 
 
 class TakeTuned(TakeBaseline):

@@ -1,7 +1,6 @@
 """Asks for each step's path, reads it, and draws it on the image."""
 
 import asyncio
-import io
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 import polars as pl
 from PIL import ImageDraw
 
-from trustai.data.images import read_image
+from trustai.data.images import jpeg, read_image
 from trustai.methods.selfrevision import lists
 from trustai.methods.selfrevision.solvers import Task
 from trustai.methods.selfrevision.tables import plans_by_kind
@@ -74,12 +73,11 @@ def read_path(reply: str, truncated: bool) -> list[Point]:
 
 def overlay(path: Path, points: list[Point]) -> bytes:
     """A JPEG with the path, from a green dot to a red one."""
-    (image := read_image(path, SIZE)).info.clear()
+    image = read_image(path, SIZE)
     pen, width = ImageDraw.Draw(image), max(2, max(image.size) // 110)
     pixels = [(x * (image.width - 1), y * (image.height - 1)) for x, y in points]
     pen.line(pixels, "black", 2 * width, "curve")
     pen.line(pixels, "yellow", width, "curve")
     for pixel, colour in ((pixels[0], "lime"), (pixels[-1], "red")):
         pen.circle(pixel, 2.5 * width, colour, "black", width // 2)
-    image.save(buffer := io.BytesIO(), "JPEG", quality=88)
-    return buffer.getvalue()
+    return jpeg(image, quality=88)
