@@ -31,3 +31,5 @@ __all__ = [
 ]  # fmt: skip
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+if "OMP_WAIT_POLICY" not in os.environ:  # by default torch's idle threads spin so long that shared cores crawl
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
